@@ -1,0 +1,1 @@
+//! A ZooKeeper client over a transport and clock that it is given.

@@ -1,0 +1,1 @@
+//! Real sockets, files and TLS for the zoosim server.

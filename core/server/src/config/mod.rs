@@ -1,0 +1,135 @@
+//! A server's settings.
+
+mod membership;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub use membership::{Address, Member, Membership, Role, ServerId};
+
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub id: ServerId,
+    /// From `zoo.cfg`. `None` is a standalone server.
+    pub membership: Option<Membership>,
+    pub client_address: Option<Address>,
+    pub secure_client_address: Option<Address>,
+    pub quorum_listen_on_all_ips: bool,
+
+    pub tick: Duration,
+    /// In ticks.
+    pub init_limit: u32,
+    /// In ticks.
+    pub sync_limit: u32,
+    pub min_session_timeout: Duration,
+    pub max_session_timeout: Duration,
+    /// How often the leader looks for containers and TTL nodes to remove.
+    pub reap_interval: Duration,
+
+    pub reconfig_enabled: bool,
+    pub read_only_mode: bool,
+    pub extended_types: bool,
+    pub enforce_quota: bool,
+    pub skip_acl: bool,
+    pub super_digest: Option<String>,
+    /// Users and passwords for DIGEST-MD5, if SASL is set up.
+    pub sasl_users: Option<BTreeMap<String, String>>,
+    /// The four-letter words to answer, or `*`.
+    pub words: Vec<String>,
+
+    pub limits: Limits,
+}
+
+/// Sizes and counts. A testbed shrinks them, so that the paths at their edges are common.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    /// `jute.maxbuffer`: bytes in one request.
+    pub max_request: usize,
+    /// `maxClientCnxns`: connections from one address, or 0 for any number.
+    pub max_connections_per_address: usize,
+    /// `maxCnxns`: client connections in all, or 0 for any number.
+    pub max_connections: usize,
+    /// `globalOutstandingLimit`: requests taken in and not yet answered.
+    pub outstanding_requests: usize,
+    /// Unsent bytes at which a client's requests are left unread.
+    pub client_backlog: usize,
+    /// Unsent bytes at which a leader drops a follower.
+    pub follower_backlog: usize,
+    /// Bytes of committed transactions kept in memory to serve a DIFF.
+    pub recent_bytes: usize,
+    /// `snapCount`: transactions between snapshots.
+    pub snap_count: u64,
+    /// `snapSizeLimitInKb`, in bytes: logged between snapshots.
+    pub snap_bytes: u64,
+    /// Bytes in one slice of a snapshot.
+    pub snapshot_slice: usize,
+    /// `autopurge.snapRetainCount`: snapshots to keep with their logs.
+    pub snapshots_kept: usize,
+    /// Whether older files are removed.
+    pub purge: bool,
+    /// `preAllocSize`, in bytes: the size of a log file.
+    pub log_size: u64,
+    /// Transactions in one epoch, after which the leader makes way for a new one.
+    pub epoch_length: u32,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits {
+            max_request: 0xf_ffff,
+            max_connections_per_address: 60,
+            max_connections: 0,
+            outstanding_requests: 1000,
+            client_backlog: 1 << 20,
+            follower_backlog: 256 << 20,
+            recent_bytes: 16 << 20,
+            snap_count: 100_000,
+            snap_bytes: 4 << 30,
+            snapshot_slice: 256 << 10,
+            snapshots_kept: 3,
+            purge: true,
+            log_size: 16 << 20,
+            epoch_length: u32::MAX,
+        }
+    }
+}
+
+impl Default for Config {
+    /// A standalone server on 127.0.0.1:2181, with ZooKeeper's defaults.
+    fn default() -> Config {
+        let tick = Duration::from_secs(3);
+        Config {
+            id: 0,
+            membership: None,
+            client_address: Some(Address { host: "127.0.0.1".into(), port: 2181 }),
+            secure_client_address: None,
+            quorum_listen_on_all_ips: false,
+            tick,
+            init_limit: 10,
+            sync_limit: 5,
+            min_session_timeout: 2 * tick,
+            max_session_timeout: 20 * tick,
+            reap_interval: Duration::from_secs(60),
+            reconfig_enabled: false,
+            read_only_mode: false,
+            extended_types: false,
+            enforce_quota: false,
+            skip_acl: false,
+            super_digest: None,
+            sasl_users: None,
+            words: vec!["srvr".into()],
+            limits: Limits::default(),
+        }
+    }
+}
+
+impl Config {
+    pub fn init_timeout(&self) -> Duration {
+        self.tick * self.init_limit
+    }
+
+    pub fn sync_timeout(&self) -> Duration {
+        self.tick * self.sync_limit
+    }
+}

@@ -1,0 +1,16 @@
+//! What every part of the server may use.
+
+use rand::rngs::StdRng;
+
+use crate::config::Config;
+use crate::io::Now;
+use crate::net::Net;
+
+pub struct Env<H> {
+    pub config: Config,
+    pub now: Now,
+    pub net: Net,
+    pub hooks: H,
+    /// Cryptographically strong, and seeded by the host.
+    pub rng: StdRng,
+}

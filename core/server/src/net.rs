@@ -1,0 +1,147 @@
+//! The table of connections, and the bytes waiting to go out on each.
+
+use bytes::{Bytes, BytesMut};
+
+use crate::config::{Address, ServerId};
+use crate::io::{ConnId, Effect, Port};
+
+/// Below this size a copy is cheaper than one more buffer for the host to write.
+const SHARE_FROM: usize = 4096;
+
+struct Conn {
+    id: ConnId,
+    port: Port,
+    out: BytesMut,
+    /// Handed to the host and not yet taken by the network.
+    in_host: usize,
+    reading: bool,
+}
+
+/// Calls that name a closed connection do nothing.
+#[derive(Default)]
+pub struct Net {
+    conns: Vec<Option<Conn>>,
+    free_slots: Vec<usize>,
+    opened: u64,
+    /// Connections that may have bytes in `out`.
+    written: Vec<ConnId>,
+    discard: BytesMut,
+    effects: Vec<Effect>,
+}
+
+impl Net {
+    pub fn open(&mut self, port: Port) -> ConnId {
+        let slot = self.free_slots.pop().unwrap_or_else(|| {
+            self.conns.push(None);
+            self.conns.len() - 1
+        });
+        self.opened += 1;
+        let id = ConnId(self.opened << 32 | slot as u64);
+        self.conns[slot] = Some(Conn { id, port, out: BytesMut::new(), in_host: 0, reading: true });
+        id
+    }
+
+    pub fn dial(&mut self, port: Port, server: ServerId, address: &Address) -> ConnId {
+        let conn = self.open(port);
+        self.emit(Effect::Connect { conn, port, server, address: address.clone() });
+        conn
+    }
+
+    pub fn port(&self, id: ConnId) -> Option<Port> {
+        self.get(id).map(|conn| conn.port)
+    }
+
+    /// The buffer to append to. It goes out as one piece at the end of the batch.
+    pub fn out(&mut self, id: ConnId) -> &mut BytesMut {
+        match self.conns.get_mut(id.slot()) {
+            Some(Some(conn)) if conn.id == id => {
+                if conn.out.is_empty() {
+                    self.written.push(id);
+                }
+                &mut conn.out
+            }
+            _ => {
+                self.discard.clear();
+                &mut self.discard
+            }
+        }
+    }
+
+    /// Appends bytes that others hold too, without copying them if they are many.
+    pub fn share(&mut self, id: ConnId, bytes: &Bytes) {
+        if bytes.len() < SHARE_FROM {
+            self.out(id).extend_from_slice(bytes);
+        } else {
+            self.hand_over(id);
+            self.send(id, bytes.clone());
+        }
+    }
+
+    /// Bytes written to this connection that the network has not taken yet.
+    pub fn backlog(&self, id: ConnId) -> usize {
+        self.get(id).map_or(0, |conn| conn.out.len() + conn.in_host)
+    }
+
+    pub fn set_reading(&mut self, id: ConnId, enabled: bool) {
+        if let Some(conn) = self.get_mut(id).filter(|conn| conn.reading != enabled) {
+            conn.reading = enabled;
+            self.emit(Effect::Read { conn: id, enabled });
+        }
+    }
+
+    /// Closes after what has been written.
+    pub fn close(&mut self, id: ConnId) {
+        self.hand_over(id);
+        if self.forget(id).is_some() {
+            self.emit(Effect::Close { conn: id });
+        }
+    }
+
+    /// Drops a connection that the host says is gone.
+    pub fn forget(&mut self, id: ConnId) -> Option<Port> {
+        let port = self.port(id)?;
+        self.conns[id.slot()] = None;
+        self.free_slots.push(id.slot());
+        Some(port)
+    }
+
+    pub fn sent(&mut self, id: ConnId, count: usize) {
+        if let Some(conn) = self.get_mut(id) {
+            conn.in_host -= count;
+        }
+    }
+
+    pub fn emit(&mut self, effect: Effect) {
+        self.effects.push(effect);
+    }
+
+    pub fn drain(&mut self, out: &mut Vec<Effect>) {
+        for index in 0..self.written.len() {
+            self.hand_over(self.written[index]);
+        }
+        self.written.clear();
+        out.append(&mut self.effects);
+    }
+
+    fn hand_over(&mut self, id: ConnId) {
+        if let Some(conn) = self.get_mut(id).filter(|conn| !conn.out.is_empty()) {
+            let bytes = conn.out.split().freeze();
+            self.send(id, bytes);
+        }
+    }
+
+    fn send(&mut self, id: ConnId, bytes: Bytes) {
+        if let Some(conn) = self.get_mut(id) {
+            conn.in_host += bytes.len();
+            self.emit(Effect::Send { conn: id, bytes });
+        }
+    }
+
+    fn get(&self, id: ConnId) -> Option<&Conn> {
+        self.conns.get(id.slot())?.as_ref().filter(|conn| conn.id == id)
+    }
+
+    fn get_mut(&mut self, id: ConnId) -> Option<&mut Conn> {
+        self.conns.get_mut(id.slot())?.as_mut().filter(|conn| conn.id == id)
+    }
+}

@@ -1,0 +1,1 @@
+//! Workloads and built-in scenarios for the zoosim testbed.

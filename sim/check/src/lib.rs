@@ -1,0 +1,1 @@
+//! Histories, a reference model and checkers for ZooKeeper's guarantees.

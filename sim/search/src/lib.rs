@@ -1,0 +1,1 @@
+//! Plans from seeds, campaigns and shrinking.

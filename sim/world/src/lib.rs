@@ -1,0 +1,1 @@
+//! A simulated network, disks and clocks for zoosim ensembles.
