@@ -1,1 +1,34 @@
-fn main() {}
+//! The `zoosim` command. Each subcommand is a module with an `Args` and a `run`.
+
+#[cfg(feature = "sim")]
+mod list;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// `Ok` holds 0 if all held and 1 if a guarantee broke. `Err` is bad usage or input, and exits with 2.
+type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
+
+/// A ZooKeeper-compatible server, and a deterministic testbed that runs it.
+#[derive(Parser)]
+#[command(name = "zoosim", version)]
+#[command(after_help = "Exit status: 0 all held, 1 a guarantee broke, 2 bad usage or input.")]
+enum Command {
+    #[cfg(feature = "sim")]
+    List(list::Args),
+}
+
+fn main() -> ExitCode {
+    let exit: Exit = match Command::parse() {
+        #[cfg(feature = "sim")]
+        Command::List(args) => list::run(args),
+    };
+    exit.unwrap_or_else(|error| {
+        eprintln!("error: {error}");
+        ExitCode::from(2)
+    })
+}
