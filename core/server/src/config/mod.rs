@@ -1,13 +1,19 @@
 //! A server's settings.
 
+mod error;
 mod membership;
+mod membership_text;
+mod reconfig;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
+pub use error::ConfigError;
 pub use membership::{Address, Member, Membership, Role, ServerId};
+pub use reconfig::Reconfig;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Config {
     pub id: ServerId,
     /// From `zoo.cfg`. `None` is a standalone server.
@@ -27,6 +33,8 @@ pub struct Config {
     pub reap_interval: Duration,
 
     pub reconfig_enabled: bool,
+    /// Whether one voter means a standalone server, which an ensemble may then not shrink to.
+    pub standalone_enabled: bool,
     pub read_only_mode: bool,
     pub extended_types: bool,
     pub enforce_quota: bool,
@@ -112,6 +120,7 @@ impl Default for Config {
             max_session_timeout: 20 * tick,
             reap_interval: Duration::from_secs(60),
             reconfig_enabled: false,
+            standalone_enabled: true,
             read_only_mode: false,
             extended_types: false,
             enforce_quota: false,
@@ -131,5 +140,21 @@ impl Config {
 
     pub fn sync_timeout(&self) -> Duration {
         self.tick * self.sync_limit
+    }
+}
+
+/// Leaves out the super user's digest and the SASL passwords.
+impl fmt::Debug for Config {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Config")
+            .field("id", &self.id)
+            .field("membership", &self.membership)
+            .field("client_address", &self.client_address)
+            .field("secure_client_address", &self.secure_client_address)
+            .field("tick", &self.tick)
+            .field("init_limit", &self.init_limit)
+            .field("sync_limit", &self.sync_limit)
+            .field("limits", &self.limits)
+            .finish_non_exhaustive()
     }
 }
