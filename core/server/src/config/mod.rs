@@ -42,6 +42,15 @@ pub struct Config {
     pub super_digest: Option<String>,
     /// Users and passwords for DIGEST-MD5, if SASL is set up.
     pub sasl_users: Option<BTreeMap<String, String>>,
+    /// SASL users who pass every ACL check (`superUser`).
+    pub sasl_super_users: Vec<String>,
+    /// The certificate subject that passes every ACL check.
+    pub x509_super_user: Option<String>,
+    /// If not empty, a connection must log in by one of these schemes before it is served.
+    pub required_auth: Vec<String>,
+    /// `dataDir` and `dataLogDir`, only for the four-letter words to show.
+    pub data_dir: String,
+    pub log_dir: String,
     /// The four-letter words to answer, or `*`.
     pub words: Vec<String>,
 
@@ -127,6 +136,11 @@ impl Default for Config {
             skip_acl: false,
             super_digest: None,
             sasl_users: None,
+            sasl_super_users: Vec::new(),
+            x509_super_user: None,
+            required_auth: Vec::new(),
+            data_dir: String::new(),
+            log_dir: String::new(),
             words: vec!["srvr".into()],
             limits: Limits::default(),
         }
