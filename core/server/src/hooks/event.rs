@@ -55,6 +55,8 @@ pub enum Cause<'a> {
     Request {
         session: i64,
         xid: i32,
+        /// The error code if it changes nothing. For a multi, that of the step that failed.
+        refused: Option<i32>,
     },
     ExpireSession {
         session: i64,
