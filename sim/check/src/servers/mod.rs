@@ -101,6 +101,11 @@ impl Checker {
         self.calm.is_settled()
     }
 
+    /// How many sessions have been opened and have not ended yet.
+    pub fn open_sessions(&self) -> usize {
+        self.sessions.open_count()
+    }
+
     /// Ends the run and checks what clients saw.
     pub fn finish(mut self, time: Duration) -> (History, Option<Violation>) {
         let stuck = self.calm.check(time, &self.roles, &self.quorums, &self.ledger);

@@ -53,6 +53,10 @@ impl Sessions {
         }
     }
 
+    pub fn open_count(&self) -> usize {
+        self.open.len()
+    }
+
     pub fn record(&mut self, record: &Record) {
         let session = match &record.entry {
             Entry::Open(open) => open.handshake.session_id,
