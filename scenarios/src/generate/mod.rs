@@ -1,0 +1,240 @@
+//! Makes the clients' plans for one seed.
+
+mod access;
+mod data;
+mod dice;
+mod nodes;
+mod reconfig;
+mod schedule;
+mod sessions;
+
+use std::time::Duration;
+
+use rand::Rng;
+use strum::IntoEnumIterator;
+use zoosim_wire::{Blob, Request};
+
+use crate::identities::USERS;
+use crate::{Action, ClientPlan, Move, SUPER_LOGIN, Step, WorkloadSpec};
+use dice::Dice;
+use nodes::Nodes;
+use reconfig::Seats;
+
+/// What a workload needs to know of the rest of the plan.
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// There is at least one.
+    pub voters: Vec<u64>,
+    pub observers: Vec<u64>,
+    /// Servers that run outside the first membership.
+    pub spares: Vec<u64>,
+    pub tick: Duration,
+    pub reconfig: bool,
+    pub read_only_mode: bool,
+    pub enforce_quota: bool,
+    pub reap_interval: Duration,
+    /// When faults strike. Work clusters there, so that they find requests in flight.
+    pub fault_times: Vec<Duration>,
+}
+
+/// The plans of all clients, numbered from 1. `spec` must be valid.
+pub fn generate(
+    spec: &WorkloadSpec,
+    facts: &Facts,
+    duration: Duration,
+    rng: &mut impl Rng,
+) -> Vec<ClientPlan> {
+    let mut dice = Dice::new(rng.next_u64());
+    let mix = Mix::new(spec, facts, &mut dice);
+    let ops = dice.within(spec.ops) as usize;
+    let times = schedule::times(ops, duration, facts, &mut dice);
+    let mut script = Script::new(spec, facts, &mix, dice);
+
+    // Uneven shares give some runs one busy client beside quiet ones, and one that hops a lot.
+    let count = script.clients.len();
+    let shares = totals((0..count).map(|_| 4 + script.dice.scaled(16 * u64::from(spec.swarm))));
+    let restless = (spec.swarm && mix.has(Move::Hop) && script.dice.percent(30))
+        .then(|| script.dice.index(count));
+
+    script.plant();
+    for at in times {
+        script.at = at;
+        script.client = script.dice.weighted(&shares);
+        let hops = restless == Some(script.client) && script.dice.percent(30);
+        let next = if hops { Move::Hop } else { mix.pick(&mut script.dice) };
+        script.play(next);
+    }
+    script.clients.into_iter().filter(|client| !client.steps.is_empty()).collect()
+}
+
+fn totals(weights: impl Iterator<Item = u64>) -> Vec<u64> {
+    let mut total = 0;
+    let running = weights.map(|weight| {
+        total += weight;
+        total
+    });
+    running.collect()
+}
+
+/// The moves that this seed makes, and how often.
+struct Mix {
+    moves: Vec<Move>,
+    totals: Vec<u64>,
+}
+
+impl Mix {
+    fn new(spec: &WorkloadSpec, facts: &Facts, dice: &mut Dice) -> Mix {
+        let weight = |kind: Move| match kind {
+            Move::Reconfig if !facts.reconfig => 0,
+            _ if spec.mix.is_empty() => kind.usual_weight(),
+            _ => spec.mix.get(&kind).copied().unwrap_or(0),
+        };
+        let mut weights: Vec<(Move, u64)> = Move::iter()
+            .map(|kind| (kind, u64::from(weight(kind))))
+            .filter(|&(_, weight)| weight > 0)
+            .collect();
+        if spec.swarm && !weights.is_empty() {
+            let (share, spared) = (dice.pick(&[30, 50, 70, 100]), dice.pick(&weights).0);
+            weights.retain_mut(|(kind, weight)| {
+                *weight *= dice.pick(&[1, 2, 2, 4, 8]);
+                // An ensemble that was set up for a feature gets to use it.
+                let wanted = *kind == Move::Reconfig || *kind == Move::Quota && facts.enforce_quota;
+                wanted || *kind == spared || dice.percent(share)
+            });
+        }
+        if weights.is_empty() {
+            weights.push((Move::Set, 1));
+        }
+        Mix {
+            moves: weights.iter().map(|&(kind, _)| kind).collect(),
+            totals: totals(weights.iter().map(|&(_, weight)| weight)),
+        }
+    }
+
+    fn has(&self, kind: Move) -> bool {
+        self.moves.contains(&kind)
+    }
+
+    fn pick(&self, dice: &mut Dice) -> Move {
+        self.moves[dice.weighted(&self.totals)]
+    }
+}
+
+/// The plans as they grow. Moves are added in the order of their times.
+struct Script<'a> {
+    facts: &'a Facts,
+    mix: &'a Mix,
+    dice: Dice,
+    nodes: Nodes,
+    seats: Seats,
+    servers: Vec<u64>,
+    clients: Vec<ClientPlan>,
+    /// Whose move it is, and when.
+    client: usize,
+    at: Duration,
+    values: u32,
+    value_size: u16,
+    /// The percentage of writes whose values are filled up to `value_size`.
+    padded: u64,
+}
+
+impl<'a> Script<'a> {
+    fn new(spec: &WorkloadSpec, facts: &'a Facts, mix: &'a Mix, mut dice: Dice) -> Self {
+        let servers = [&facts.voters[..], &facts.observers, &facts.spares].concat();
+        let clients = (1..=dice.within(spec.clients)).map(|id| {
+            let users = USERS.iter().filter(|_| mix.has(Move::Acl) && dice.percent(50));
+            let mut logins: Vec<String> = users.map(|&(login, _)| login.into()).collect();
+            if id == 1 && mix.has(Move::Reconfig) {
+                logins.push(SUPER_LOGIN.into());
+            }
+            ClientPlan {
+                id,
+                server: dice.pick(&servers),
+                timeout: facts.tick * dice.within(spec.timeout_ticks),
+                window: dice.within(spec.window) as usize,
+                read_only: facts.read_only_mode && dice.percent(50),
+                logins,
+                steps: Vec::new(),
+            }
+        });
+        Script {
+            facts,
+            mix,
+            clients: clients.collect(),
+            nodes: Nodes::new(dice.within(spec.paths) as usize, &mut dice),
+            seats: Seats::new(facts),
+            servers,
+            client: 0,
+            at: Duration::ZERO,
+            values: 0,
+            value_size: dice.scaled_within(spec.value_size) as u16,
+            padded: if spec.swarm { dice.pick(&[0, 5, 30, 100]) } else { 100 },
+            dice,
+        }
+    }
+
+    fn play(&mut self, kind: Move) {
+        match kind {
+            Move::Create => self.send_with(Self::create),
+            Move::Delete => self.send_with(Self::delete),
+            Move::Set => self.send_with(Self::set),
+            Move::Cas => self.cas(),
+            Move::Get => self.send_with(|script| script.get(false)),
+            Move::Exists => self.send_with(|script| script.exists(false)),
+            Move::Children => self.send_with(|script| script.children(false)),
+            Move::Sequential => self.send_with(Self::enqueue_or_dequeue),
+            Move::Ephemeral => self.send_with(Self::ephemeral),
+            Move::Multi => self.send_with(Self::multi),
+            Move::FailingMulti => self.failing_multi(),
+            Move::Pipeline => self.pipeline(),
+            Move::SyncRead => self.sync_read(),
+            Move::Watch => self.send_with(|script| script.read(true)),
+            Move::PersistentWatch => self.send_with(Self::add_watch),
+            Move::RemoveWatch => self.send_with(Self::remove_watch),
+            Move::Hop => self.hop(),
+            Move::Close => self.close(),
+            Move::Abandon => self.abandon(),
+            Move::Silence => self.silence(),
+            Move::Container => self.container(),
+            Move::Ttl => self.ttl(),
+            Move::Acl => self.change_access(),
+            Move::MultiRead => self.send_with(Self::multi_read),
+            Move::Inspect => self.send_with(Self::inspect),
+            Move::Quota => self.quota(),
+            Move::Invalid => self.send_with(Self::invalid),
+            Move::Reconfig => self.reconfig(),
+        }
+    }
+
+    fn push(&mut self, action: Action) -> &mut Step {
+        let has_data = matches!(
+            action.request(),
+            Some(Request::Create(_) | Request::SetData { .. } | Request::Multi { .. })
+        );
+        let mut step = Step::new(self.at, action);
+        if has_data && self.dice.percent(self.padded) {
+            step.pad = self.value_size;
+        }
+        let steps = &mut self.clients[self.client].steps;
+        // Only a close's own move goes behind it. Later ones wait for the next session.
+        step.wait = steps.iter().rev().take(3).any(|earlier| {
+            earlier.at < step.at && earlier.action.request() == Some(&Request::CloseSession)
+        });
+        steps.push_mut(step)
+    }
+
+    fn send(&mut self, request: Request) -> &mut Step {
+        self.push(Action::Send(request))
+    }
+
+    fn send_with(&mut self, make: impl FnOnce(&mut Self) -> Request) {
+        let request = make(self);
+        self.send(request);
+    }
+
+    /// Data that no other write of the run has.
+    fn value(&mut self) -> Blob {
+        self.values += 1;
+        format!("v{}", self.values).into()
+    }
+}

@@ -1,0 +1,104 @@
+//! The few nodes that clients fight over, and a guess at which of them exist. Faults make the
+//! guess wrong, which only makes some requests fail.
+
+use zoosim_wire::{Blob, Container};
+
+use super::dice::Dice;
+
+const ROOT: Blob = Blob::from_static("/");
+
+struct Node {
+    path: Blob,
+    parent: Option<usize>,
+    exists: bool,
+    children: usize,
+}
+
+/// Parents come before their children, and earlier nodes are hotter.
+pub struct Nodes(Vec<Node>);
+
+impl Nodes {
+    pub fn new(count: usize, dice: &mut Dice) -> Nodes {
+        let mut nodes: Vec<Node> = Vec::with_capacity(count);
+        for index in 0..count {
+            let parent = (index > 0 && dice.percent(60)).then(|| dice.early_index(index));
+            let letter = char::from(b'a' + (index % 26) as u8);
+            let name = if index < 26 { letter.into() } else { format!("{letter}{}", index / 26) };
+            let path = child(parent.map_or(&ROOT, |parent| &nodes[parent].path), &name);
+            nodes.push(Node { path, parent, exists: false, children: 0 });
+        }
+        Nodes(nodes)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn any(&self, dice: &mut Dice) -> Blob {
+        self.0[dice.early_index(self.len())].path.clone()
+    }
+
+    pub fn existing(&self, dice: &mut Dice) -> Blob {
+        self.0[self.prefer(dice, |node| node.exists)].path.clone()
+    }
+
+    /// A node to put children under: often the root or the first node, so that they meet.
+    pub fn parent(&self, dice: &mut Dice) -> Blob {
+        match dice.below(4) {
+            0 => ROOT,
+            1 => self.existing(dice),
+            _ => self.first(),
+        }
+    }
+
+    pub fn first(&self) -> Blob {
+        self.0[0].path.clone()
+    }
+
+    pub fn creatable(&self, dice: &mut Dice) -> usize {
+        self.prefer(dice, |node| self.can_create(node))
+    }
+
+    pub fn deletable(&self, dice: &mut Dice) -> usize {
+        self.prefer(dice, |node| node.exists && node.children == 0)
+    }
+
+    /// Notes a create. Returns the path, and whether the create should succeed.
+    pub fn create(&mut self, index: usize) -> (Blob, bool) {
+        self.toggle(index, self.can_create(&self.0[index]))
+    }
+
+    /// Notes a delete. Returns the path, and whether the delete should succeed.
+    pub fn delete(&mut self, index: usize) -> (Blob, bool) {
+        // The first node stays, as most sequential and ephemeral nodes are under it.
+        self.toggle(index, index > 0 && self.0[index].exists && self.0[index].children == 0)
+    }
+
+    fn toggle(&mut self, index: usize, allowed: bool) -> (Blob, bool) {
+        if allowed {
+            let Node { exists, parent, .. } = self.0[index];
+            self.0[index].exists = !exists;
+            if let Some(parent) = parent {
+                let children = &mut self.0[parent].children;
+                *children = if exists { *children - 1 } else { *children + 1 };
+            }
+        }
+        (self.0[index].path.clone(), allowed)
+    }
+
+    fn can_create(&self, node: &Node) -> bool {
+        !node.exists && node.parent.is_none_or(|parent| self.0[parent].exists)
+    }
+
+    /// Mostly a node that `suits`, if a few tries find one.
+    fn prefer(&self, dice: &mut Dice, suits: impl Fn(&Node) -> bool) -> usize {
+        let tries = if dice.percent(90) { 6 } else { 0 };
+        let found = (0..tries).map(|_| dice.index(self.len())).find(|&index| suits(&self.0[index]));
+        found.unwrap_or_else(|| dice.early_index(self.len()))
+    }
+}
+
+pub fn child(parent: &Blob, name: &str) -> Blob {
+    let parent = parent.bytes().strip_suffix(b"/").unwrap_or(parent.bytes());
+    [parent, b"/", name.as_bytes()].concat().into()
+}
