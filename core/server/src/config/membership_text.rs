@@ -161,7 +161,10 @@ impl fmt::Display for Membership {
             writeln!(f, "group.{group}={}", servers.join(":"))?;
         }
         if !self.groups.is_empty() {
-            self.voters().try_for_each(|id| writeln!(f, "weight.{id}={}", self.weight(id)))?;
+            let weighed = |id: &&u64| self.is_voter(**id) || self.weights.contains_key(id);
+            for &id in self.members.keys().filter(weighed) {
+                writeln!(f, "weight.{id}={}", self.weight(id))?;
+            }
         }
         write!(f, "version={:x}", self.version.0)
     }

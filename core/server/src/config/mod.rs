@@ -1,9 +1,16 @@
 //! A server's settings.
 
+mod dynamic_file;
 mod error;
+mod foreign_keys;
+mod jaas;
 mod membership;
 mod membership_text;
+mod properties;
 mod reconfig;
+#[cfg(test)]
+mod tests;
+mod zoo_cfg;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,7 +18,9 @@ use std::time::Duration;
 
 pub use error::ConfigError;
 pub use membership::{Address, Member, Membership, Role, ServerId};
+pub use properties::Properties;
 pub use reconfig::Reconfig;
+pub use zoo_cfg::ReadFile;
 
 #[derive(Clone)]
 pub struct Config {
