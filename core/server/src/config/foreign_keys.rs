@@ -33,8 +33,9 @@ const HARMLESS: &[&str] = &[
     "watcherCleanThreadsNum", "watcherCleanThreshold", "znode.container.maxPerMinute",
 ];
 
-const UNSUPPORTED: Verdict =
-    Verdict::Refused("this security setting is not supported, so the server does not start");
+pub(super) const UNSUPPORTED_MESSAGE: &str =
+    "this security setting is not supported, so the server does not start";
+const UNSUPPORTED: Verdict = Verdict::Refused(UNSUPPORTED_MESSAGE);
 
 /// A key, the values at which it asks for nothing, and the verdict on any other value.
 const CONDITIONAL: &[(&str, &[&str], Verdict)] = &[
@@ -53,12 +54,9 @@ const CONDITIONAL: &[(&str, &[&str], Verdict)] = &[
     ),
     ("allowSaslFailedClients", &["false"], UNSUPPORTED),
     ("audit.enable", &["false"], UNSUPPORTED),
-    ("authProvider.*", PROVIDERS, UNSUPPORTED),
     ("client.portUnification", &["false"], UNSUPPORTED),
     ("DigestAuthenticationProvider.digestAlg", &["SHA1", "SHA-1"], UNSUPPORTED),
     ("DigestAuthenticationProvider.enabled", &["true"], UNSUPPORTED),
-    ("enforce.auth.enabled", &["false"], UNSUPPORTED),
-    ("enforce.auth.schemes", &[], Verdict::Differs("enforce.auth.enabled is off")),
     ("kerberos.*", &["false"], UNSUPPORTED),
     ("portUnification", &["false"], UNSUPPORTED),
     ("quorum.auth.enableSasl", &["false"], UNSUPPORTED),
@@ -66,7 +64,6 @@ const CONDITIONAL: &[(&str, &[&str], Verdict)] = &[
     ("quorum.auth.serverRequireSasl", &["false"], UNSUPPORTED),
     ("requireClientAuthScheme", &[], UNSUPPORTED),
     ("SASLAuthenticationProvider.superPassword", &[], UNSUPPORTED),
-    ("sessionRequireClientSASLAuth", &["false"], UNSUPPORTED),
     ("ssl.authProvider", &["x509"], UNSUPPORTED),
     ("ssl.context.supplier.class", &[], UNSUPPORTED),
     ("ssl.crl", &["false"], UNSUPPORTED),
@@ -74,18 +71,9 @@ const CONDITIONAL: &[(&str, &[&str], Verdict)] = &[
     ("ssl.quorum.context.supplier.class", &[], UNSUPPORTED),
     ("ssl.quorum.crl", &["false"], UNSUPPORTED),
     ("ssl.quorum.ocsp", &["false"], UNSUPPORTED),
-    ("superUser*", &[], UNSUPPORTED),
-    ("X509AuthenticationProvider.superUser", &[], UNSUPPORTED),
 ];
 
 const NO_RELOAD: Verdict = Verdict::Differs("certificates are read once, at the start");
-
-const PROVIDERS: &[&str] = &[
-    "org.apache.zookeeper.server.auth.DigestAuthenticationProvider",
-    "org.apache.zookeeper.server.auth.IPAuthenticationProvider",
-    "org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
-    "org.apache.zookeeper.server.auth.X509AuthenticationProvider",
-];
 
 /// `key` is in lower case.
 pub(super) fn judge(key: &str, value: &str) -> Verdict {

@@ -147,6 +147,16 @@ fn jvm_flags_apply_unless_the_file_says_otherwise() {
 }
 
 #[test]
+fn logins_can_be_required() {
+    let required = |lines| load(&format!("clientPort=1\n{lines}")).map(|c| c.0.required_auth);
+    assert_eq!(required("sessionRequireClientSASLAuth=true").unwrap(), ["sasl"]);
+    let both = "enforce.auth.enabled=true\nenforce.auth.schemes=digest, x509";
+    assert_eq!(required(both).unwrap(), ["digest", "x509"]);
+    assert!(required("enforce.auth.schemes=digest").unwrap().is_empty());
+    assert_refused(required("enforce.auth.enabled=true"), "needs enforce.auth.schemes");
+}
+
+#[test]
 fn purging_is_on_unless_turned_off() {
     assert!(load("clientPort=1").unwrap().0.limits.purge);
     assert!(!load("clientPort=1\nautopurge.purgeInterval=0").unwrap().0.limits.purge);

@@ -1,9 +1,11 @@
 //! From the keys of `zoo.cfg` to a `Config`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Duration;
 
 use super::error::{ConfigError, ensure, fail, number};
+use super::foreign_keys::UNSUPPORTED_MESSAGE;
 use super::membership_text::{items, port, version};
 use super::{Address, Config, Limits, Membership, Properties, ServerId, jaas};
 
@@ -37,12 +39,7 @@ impl Config {
         let reap_interval = keys.number("znode.container.checkIntervalMs", 1..=MAX_MS)?;
         let read_only_mode = keys.flag("readonlymode.enabled", false)?;
         let skip_acl = keys.choice("skipACL", &[("yes", true), ("no", false), ("false", false)])?;
-        let jaas_section = keys.text("sasl.serverconfig").unwrap_or("Server".into());
-        let sasl_users = keys.take("java.security.auth.login.config", |value| {
-            // To Java, a second `=` means that this file stands alone.
-            let path = value.trim_start_matches('=').trim_start_matches("file:");
-            jaas::users(path, &read(Path::new(path))?, &jaas_section)
-        })?;
+        let super_users = keys.take_all(|key| key.split('.').next() == Some("superuser"));
         let mut config = Config {
             client_address: listen_address(keys, "clientPort")?,
             secure_client_address: listen_address(keys, "secureClientPort")?,
@@ -60,7 +57,10 @@ impl Config {
             enforce_quota: keys.flag("enforceQuota", false)?,
             skip_acl: skip_acl.unwrap_or(false),
             super_digest: keys.text("DigestAuthenticationProvider.superDigest"),
-            sasl_users: sasl_users.flatten(),
+            sasl_users: sasl_users(keys, read)?,
+            sasl_super_users: super_users.into_iter().map(|(_, entry)| entry.value).collect(),
+            x509_super_user: keys.text("X509AuthenticationProvider.superUser"),
+            required_auth: required_auth(keys)?,
             words: words(keys, read_only_mode),
             limits: limits(keys)?,
             ..default
@@ -132,6 +132,43 @@ fn listen_address(keys: &mut Properties, port_key: &str) -> Result<Option<Addres
         None => fail!("{port_key} is not set"),
     })?;
     Ok(given.or(number.map(|port| Address { host: Address::ANY_HOST.into(), port })))
+}
+
+fn sasl_users(
+    keys: &mut Properties,
+    read: ReadFile<'_>,
+) -> Result<Option<BTreeMap<String, String>>, ConfigError> {
+    let mut sasl_provider = false;
+    for (_, entry) in keys.take_all(|key| key.starts_with("authprovider.")) {
+        let class = entry.value.strip_prefix("org.apache.zookeeper.server.auth.");
+        match class.and_then(|class| class.strip_suffix("AuthenticationProvider")) {
+            Some("SASL") => sasl_provider = true,
+            Some("Digest" | "IP" | "X509") => {}
+            _ => return Err(entry.blame(ConfigError(UNSUPPORTED_MESSAGE.into()))),
+        }
+    }
+    let section = keys.text("sasl.serverconfig").unwrap_or("Server".into());
+    let users = keys.take("java.security.auth.login.config", |value| {
+        // To Java, a second `=` means that this file stands alone.
+        let path = value.trim_start_matches('=').trim_start_matches("file:");
+        jaas::users(path, &read(Path::new(path))?, &section)
+    })?;
+    Ok(users.flatten().or(sasl_provider.then(BTreeMap::new)))
+}
+
+fn required_auth(keys: &mut Properties) -> Result<Vec<String>, ConfigError> {
+    let enforced = keys.flag("enforce.auth.enabled", false)?;
+    let schemes = keys.take("enforce.auth.schemes", |value| {
+        let known = |scheme| ["digest", "ip", "sasl", "x509"].contains(&scheme);
+        ensure!(items(value).all(known), "expected digest, ip, sasl or x509, but found {value:?}");
+        Ok(items(value).map(String::from).collect::<Vec<_>>())
+    })?;
+    if keys.flag("sessionRequireClientSASLAuth", false)? {
+        return Ok(vec!["sasl".into()]);
+    }
+    let schemes = schemes.filter(|_| enforced).unwrap_or_default();
+    ensure!(!enforced || !schemes.is_empty(), "enforce.auth.enabled needs enforce.auth.schemes");
+    Ok(schemes)
 }
 
 fn words(keys: &mut Properties, read_only_mode: bool) -> Vec<String> {
