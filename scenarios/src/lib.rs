@@ -12,4 +12,4 @@ mod spec;
 pub use generate::{Facts, generate};
 pub use identities::{SUPER_DIGEST, SUPER_LOGIN, client_ip};
 pub use plan::{Action, ClientPlan, Step};
-pub use spec::{Move, Span, SpecError, WorkloadSpec};
+pub use spec::{Move, SpecError, WorkloadSpec};

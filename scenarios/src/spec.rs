@@ -6,20 +6,22 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumIter};
 
+use crate::Pick;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct WorkloadSpec {
-    pub clients: Span<u32>,
+    pub clients: Pick<u32>,
     /// Moves made by all clients together. Most are one request; some are a few.
-    pub ops: Span<u32>,
+    pub ops: Pick<u32>,
     /// How many nodes the clients fight over.
-    pub paths: Span<u32>,
+    pub paths: Pick<u32>,
     /// Requests in flight at most, picked for each client.
-    pub window: Span<u32>,
+    pub window: Pick<u32>,
     /// The session timeout, picked for each client. Servers allow 2 to 20.
-    pub timeout_ticks: Span<u32>,
+    pub timeout_ticks: Pick<u32>,
     /// The size in bytes that some values are filled up to.
-    pub value_size: Span<u32>,
+    pub value_size: Pick<u32>,
     /// Whether each seed switches some moves off and skews the weights of the rest.
     pub swarm: bool,
     /// The weight of each move. If empty, all moves have their usual weights.
@@ -29,12 +31,12 @@ pub struct WorkloadSpec {
 impl Default for WorkloadSpec {
     fn default() -> WorkloadSpec {
         WorkloadSpec {
-            clients: Span::Between(1, 6),
-            ops: Span::Between(40, 500),
-            paths: Span::Between(2, 12),
-            window: Span::Between(1, 48),
-            timeout_ticks: Span::Between(3, 20),
-            value_size: Span::Between(0, 2000),
+            clients: Pick::range(1, 6),
+            ops: Pick::range(40, 500),
+            paths: Pick::range(2, 12),
+            window: Pick::range(2, 64),
+            timeout_ticks: Pick::range(3, 20),
+            value_size: Pick::range(1, 2000),
             swarm: true,
             mix: BTreeMap::new(),
         }
@@ -45,16 +47,15 @@ impl WorkloadSpec {
     /// Names the first key whose value cannot work, and says what was expected.
     pub fn validate(&self) -> Result<(), SpecError> {
         let limits = [
-            ("clients", self.clients, 1..=200),
-            ("ops", self.ops, 0..=1_000_000),
-            ("paths", self.paths, 1..=10_000),
-            ("window", self.window, 1..=10_000),
-            ("timeout_ticks", self.timeout_ticks, 2..=20),
-            ("value_size", self.value_size, 0..=u16::MAX.into()),
+            ("clients", &self.clients, 1..=200),
+            ("ops", &self.ops, 0..=1_000_000),
+            ("paths", &self.paths, 1..=10_000),
+            ("window", &self.window, 1..=10_000),
+            ("timeout_ticks", &self.timeout_ticks, 2..=20),
+            ("value_size", &self.value_size, 0..=u16::MAX.into()),
         ];
-        for (key, span, allowed) in limits {
-            let (low, high) = span.bounds();
-            if low > high || !allowed.contains(&low) || !allowed.contains(&high) {
+        for (key, pick, allowed) in limits {
+            if !pick.written().iter().all(|value| allowed.contains(value)) {
                 return Err(SpecError::Range { key, allowed });
             }
         }
@@ -68,12 +69,12 @@ impl WorkloadSpec {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum SpecError {
     #[error(
-        "workload.{key} must be a number or [low, high], from {} to {}",
+        "expected values from {} to {}",
         allowed.start(),
         allowed.end()
     )]
     Range { key: &'static str, allowed: RangeInclusive<u32> },
-    #[error("workload.mix must give some move a weight above 0")]
+    #[error("expected at least one weight above 0")]
     NoMoves,
 }
 
@@ -83,23 +84,6 @@ impl SpecError {
         match self {
             SpecError::Range { key, .. } => key,
             SpecError::NoMoves => "mix",
-        }
-    }
-}
-
-/// One value, or `[low, high]` with both ends included.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "expected one value, or [low, high]")]
-pub enum Span<T> {
-    Exactly(T),
-    Between(T, T),
-}
-
-impl<T: Copy> Span<T> {
-    pub fn bounds(self) -> (T, T) {
-        match self {
-            Span::Exactly(value) => (value, value),
-            Span::Between(low, high) => (low, high),
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::Span;
+use crate::Pick;
 
 pub struct Dice(Xoshiro256PlusPlus);
 
@@ -42,20 +42,14 @@ impl Dice {
         totals.partition_point(|&total| total <= roll)
     }
 
-    pub fn within(&mut self, span: Span<u32>) -> u32 {
-        let (low, high) = span.bounds();
-        low + self.below(u64::from(high - low) + 1) as u32
+    pub fn within(&mut self, pick: &Pick<u32>) -> u32 {
+        pick.draw(&mut self.0)
     }
 
     /// Up to `most`, with every order of magnitude about as likely.
     pub fn scaled(&mut self, most: u64) -> u64 {
         let shift = self.below(u64::from(most.max(1).ilog2()) + 1);
         self.below((most >> shift) + 1)
-    }
-
-    pub fn scaled_within(&mut self, span: Span<u32>) -> u32 {
-        let (low, high) = span.bounds();
-        low + self.scaled((high - low).into()) as u32
     }
 
     /// Whole milliseconds, so that plans read well.

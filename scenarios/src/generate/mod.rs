@@ -46,7 +46,7 @@ pub fn generate(
 ) -> Vec<ClientPlan> {
     let mut dice = Dice::new(rng.next_u64());
     let mix = Mix::new(spec, facts, &mut dice);
-    let ops = dice.within(spec.ops) as usize;
+    let ops = dice.within(&spec.ops) as usize;
     let times = schedule::times(ops, duration, facts, &mut dice);
     let mut script = Script::new(spec, facts, &mix, dice);
 
@@ -141,7 +141,7 @@ struct Script<'a> {
 impl<'a> Script<'a> {
     fn new(spec: &WorkloadSpec, facts: &'a Facts, mix: &'a Mix, mut dice: Dice) -> Self {
         let servers = [&facts.voters[..], &facts.observers, &facts.spares].concat();
-        let clients = (1..=dice.within(spec.clients)).map(|id| {
+        let clients = (1..=dice.within(&spec.clients)).map(|id| {
             let users = USERS.iter().filter(|_| mix.has(Move::Acl) && dice.percent(50));
             let mut logins: Vec<String> = users.map(|&(login, _)| login.into()).collect();
             if id == 1 && mix.has(Move::Reconfig) {
@@ -150,8 +150,8 @@ impl<'a> Script<'a> {
             ClientPlan {
                 id,
                 server: dice.pick(&servers),
-                timeout: facts.tick * dice.within(spec.timeout_ticks),
-                window: dice.within(spec.window) as usize,
+                timeout: facts.tick * dice.within(&spec.timeout_ticks),
+                window: dice.within(&spec.window) as usize,
                 read_only: facts.read_only_mode && dice.percent(50),
                 logins,
                 steps: Vec::new(),
@@ -161,13 +161,13 @@ impl<'a> Script<'a> {
             facts,
             mix,
             clients: clients.collect(),
-            nodes: Nodes::new(dice.within(spec.paths) as usize, &mut dice),
+            nodes: Nodes::new(dice.within(&spec.paths) as usize, &mut dice),
             seats: Seats::new(facts),
             servers,
             client: 0,
             at: Duration::ZERO,
             values: 0,
-            value_size: dice.scaled_within(spec.value_size) as u16,
+            value_size: dice.within(&spec.value_size) as u16,
             padded: if spec.swarm { dice.pick(&[0, 5, 30, 100]) } else { 100 },
             dice,
         }
