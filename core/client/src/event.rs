@@ -9,7 +9,7 @@ use zoosim_wire::{
 /// The driver must carry out `Dial`, `Send` and `Close`; the rest is news.
 ///
 /// With the driver's own calls to `submit`, the events are a tap on all that a connection
-/// carries, in order, pings aside.
+/// carries, in order.
 #[derive(Debug)]
 pub enum Event<'a, T> {
     /// Open a connection. Bytes sent meanwhile wait, and a failure is reported as a close.
@@ -23,8 +23,8 @@ pub enum Event<'a, T> {
     Hello(&'a ConnectRequest),
     /// The answer to the handshake. Unless it says that the session expired, `submit` now works.
     Welcome(ConnectResponse<Raw<'a>>),
-    /// The session has sent a login or watches again, on a new connection.
-    Restored {
+    /// The session has sent a request of its own: a ping, or a login or watches once more.
+    Sent {
         xid: i32,
         request: &'a Request,
     },

@@ -47,7 +47,7 @@ impl Hosts {
         if rounds == 0 || !self.attempts.is_multiple_of(self.count) {
             return Duration::ZERO;
         }
-        let most = self.backoff.saturating_mul(1 << (rounds - 1).min(16)).min(timeout / 4);
+        let most = self.backoff.saturating_mul(1 << (rounds - 1).min(16)).min(timeout / 8);
         // Knuth's linear congruential generator, whose top bits are random enough for this.
         self.jitter = self.jitter.wrapping_add(1).wrapping_mul(6_364_136_223_846_793_005);
         most / 512 * (256 + (self.jitter >> 56) as u32)

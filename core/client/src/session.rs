@@ -118,7 +118,7 @@ impl<T> Session<T> {
         }
     }
 
-    /// Whether `submit` works.
+    /// Whether a request would reach a server that still serves the session.
     #[inline]
     pub fn is_connected(&self) -> bool {
         matches!(self.state(), State::Connected | State::ReadOnly)
@@ -145,14 +145,14 @@ impl<T> Session<T> {
     }
 
     /// Queues a request for the next `poll`, and returns its xid. The session remembers logins
-    /// and watches, and ends after a closeSession.
+    /// and watches, and ends after a closeSession. What is sent behind that fails or is lost.
     #[inline]
     pub fn submit<B: Container>(
         &mut self,
         request: &Request<B>,
         tag: T,
     ) -> Result<i32, NotConnected> {
-        if !self.is_connected() {
+        if !matches!(self.link, Link::Up { .. }) {
             return Err(NotConnected(self.state()));
         }
         match request {
@@ -218,15 +218,18 @@ impl<T> Session<T> {
                 Link::Up { leave_at: Some(at) } if now >= at => {
                     self.disconnect(now, Loss::Left, emit);
                 }
-                Link::Up { .. } if now >= ping_at => {
-                    let xid = self.pending.push(OpCode::Ping, None, None);
-                    Request::<Blob>::Ping.encode_frame(xid, &mut self.out);
-                }
+                Link::Up { .. } if now >= ping_at => self.send_own(&Request::Ping, emit),
                 Link::Up { leave_at } => {
                     return Some(ping_at.min(dead_at).min(leave_at.unwrap_or(Duration::MAX)));
                 }
             }
         }
+    }
+
+    fn send_own(&mut self, request: &Request, emit: &mut impl FnMut(Event<T>)) {
+        let xid = self.pending.push(request.opcode(), None, None);
+        request.encode_frame(xid, &mut self.out);
+        emit(Event::Sent { xid, request });
     }
 
     fn flush(&mut self, now: Duration, emit: &mut impl FnMut(Event<T>)) {
@@ -294,10 +297,8 @@ impl<T> Session<T> {
 
         // Logins go first, since ACLs decide which events the watches may report.
         let watches = self.watches.requests(self.watched_zxid, self.settings.watch_batch);
-        for request in self.logins.iter().cloned().chain(watches) {
-            let xid = self.pending.push(request.opcode(), None, None);
-            request.encode_frame(xid, &mut self.out);
-            emit(Event::Restored { xid, request: &request });
+        for request in self.logins.iter().cloned().chain(watches).collect::<Vec<_>>() {
+            self.send_own(&request, emit);
         }
         Ok(None)
     }
@@ -332,9 +333,7 @@ impl<T> Session<T> {
         if let Some(intent) = call.intent {
             self.watches.answered(intent, header.err);
         }
-        if call.opcode != OpCode::Ping || call.tag.is_some() {
-            emit(Event::Reply { tag: call.tag, answer: answer(call.opcode) });
-        }
+        emit(Event::Reply { tag: call.tag, answer: answer(call.opcode) });
         Ok(match (call.opcode, header.err) {
             (OpCode::CloseSession, _) => Some(Ending::Closed),
             (_, ErrorCode::AuthFailed) => Some(Ending::AuthFailed),

@@ -11,8 +11,8 @@ pub struct Settings {
     pub timeout: Duration,
     /// Whether a server that is cut off from its quorum will do, for reading.
     pub read_only: bool,
-    /// The pause after every host has failed once. It doubles with each further round, up to a
-    /// quarter of the timeout.
+    /// The pause after every host has failed once. It doubles with each further round, up to an
+    /// eighth of the timeout.
     pub backoff: Duration,
     /// Makes the pauses of different clients differ.
     pub seed: u64,

@@ -51,3 +51,8 @@ pub fn ancestors(path: &[u8]) -> impl Iterator<Item = &[u8]> {
         split(path).map(|(parent, _)| parent).filter(|parent| parent.len() < path.len())
     })
 }
+
+/// The inverse of [`split`].
+pub fn join(parent: &[u8], name: &[u8]) -> Vec<u8> {
+    [parent.strip_suffix(b"/").unwrap_or(parent), b"/", name].concat()
+}

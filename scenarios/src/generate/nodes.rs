@@ -1,7 +1,7 @@
 //! The few nodes that clients fight over, and a guess at which of them exist. Faults make the
 //! guess wrong, which only makes some requests fail.
 
-use zoosim_wire::{Blob, Container};
+use zoosim_wire::{Blob, Container, path};
 
 use super::dice::Dice;
 
@@ -99,6 +99,5 @@ impl Nodes {
 }
 
 pub fn child(parent: &Blob, name: &str) -> Blob {
-    let parent = parent.bytes().strip_suffix(b"/").unwrap_or(parent.bytes());
-    [parent, b"/", name.as_bytes()].concat().into()
+    path::join(parent.bytes(), name.as_bytes()).into()
 }

@@ -1,0 +1,288 @@
+//! A simulated client. It plays a plan on a real `Session`, in real bytes, and records all that
+//! it sends and receives. Like the server it does no IO and is told the time.
+
+mod errand;
+mod line;
+mod memory;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bytes::Bytes;
+use zoosim_check::Checker;
+use zoosim_client::{Event, Session, Settings, State};
+use zoosim_scenarios::{Action, ClientPlan, SUPER_LOGIN, Step};
+use zoosim_server::config::ServerId;
+use zoosim_wire::{Blob, Request};
+
+use errand::Errand;
+use line::Line;
+use memory::Memory;
+
+/// So small that watches are often set again in several requests.
+const WATCH_BATCH: usize = 48;
+const BACKOFF: Duration = Duration::from_millis(50);
+
+/// Names one of a client's connections, and is never used for another.
+pub type Conn = u32;
+
+#[derive(Debug)]
+pub enum Effect {
+    Connect {
+        conn: Conn,
+        server: ServerId,
+    },
+    Send {
+        conn: Conn,
+        bytes: Bytes,
+    },
+    /// What was sent is delivered first.
+    Close {
+        conn: Conn,
+    },
+}
+
+/// A request's path, or null.
+type Tag = Blob;
+
+/// Call [`poll`](Self::poll) after `new`, after each batch of other calls, and at its deadline.
+pub struct Client {
+    session: Option<Session<Tag>>,
+    line: Line,
+    work: Work,
+    settings: Settings,
+    logins: Vec<String>,
+    window: usize,
+    silent_until: Duration,
+}
+
+/// What is left to do, and all that replies can change about it.
+struct Work {
+    steps: VecDeque<Step>,
+    errand: Errand,
+    memory: Memory,
+    /// Once nothing is in flight, the client leaves.
+    winding_down: bool,
+}
+
+impl Client {
+    pub fn new(plan: &ClientPlan, servers: &[ServerId]) -> Client {
+        Client {
+            session: None,
+            line: Line::new(plan.id, servers, plan.server),
+            work: Work {
+                steps: plan.steps.iter().cloned().collect(),
+                errand: Errand::Plan,
+                memory: Memory::default(),
+                winding_down: false,
+            },
+            settings: Settings {
+                hosts: servers.len(),
+                timeout: plan.timeout,
+                read_only: plan.read_only,
+                backoff: BACKOFF,
+                seed: plan.id.into(),
+                watch_batch: WATCH_BATCH,
+                ..Settings::default()
+            },
+            logins: plan.logins.clone(),
+            window: plan.window.max(1),
+            silent_until: Duration::ZERO,
+        }
+    }
+
+    /// Done once a write has succeeded.
+    pub fn probe(id: u32, servers: &[ServerId]) -> Client {
+        Client::on_errand(Errand::Write, ClientPlan { id, ..ClientPlan::default() }, servers)
+    }
+
+    /// Holds a session open until it is wound down.
+    pub fn idle(id: u32, servers: &[ServerId], timeout: Duration) -> Client {
+        Client::on_errand(
+            Errand::Idle,
+            ClientPlan { id, timeout, ..ClientPlan::default() },
+            servers,
+        )
+    }
+
+    /// Done once it has synced and read the whole tree from `server`.
+    pub fn reader(id: u32, server: ServerId) -> Client {
+        Client::on_errand(Errand::ReadTree, ClientPlan { id, ..ClientPlan::default() }, &[server])
+    }
+
+    fn on_errand(errand: Errand, mut plan: ClientPlan, servers: &[ServerId]) -> Client {
+        plan.logins.push(SUPER_LOGIN.into());
+        plan.server = servers[plan.id as usize % servers.len()];
+        let mut client = Client::new(&plan, servers);
+        client.work.errand = errand;
+        errand.start(Duration::ZERO, &mut client.work.steps);
+        client
+    }
+
+    /// Takes no more steps, and leaves once its requests have ended. A client with a plan lets its
+    /// session expire.
+    pub fn wind_down(&mut self) {
+        self.work.steps.clear();
+        self.work.winding_down = true;
+        self.silent_until = Duration::ZERO;
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.work.winding_down && self.session.is_none() && self.line.deadline().is_none()
+    }
+
+    pub fn handle_bytes(&mut self, now: Duration, conn: Conn, bytes: &[u8], checker: &mut Checker) {
+        if self.line.is_current(conn) {
+            self.drive(now, checker, |session, mut emit| {
+                session.handle_bytes(now, bytes, &mut emit)
+            });
+        }
+    }
+
+    pub fn handle_closed(&mut self, now: Duration, conn: Conn, checker: &mut Checker) {
+        if self.line.is_current(conn) {
+            self.drive(now, checker, |session, mut emit| session.handle_closed(now, &mut emit));
+        }
+    }
+
+    /// Takes the steps that are due, and returns the next deadline.
+    pub fn poll(
+        &mut self,
+        now: Duration,
+        checker: &mut Checker,
+        effects: &mut Vec<Effect>,
+    ) -> Option<Duration> {
+        let deadline = loop {
+            while let Some(step) = self.next_step(now) {
+                self.take(step, now, checker);
+            }
+            if now < self.silent_until {
+                break Some(self.silent_until);
+            }
+            if self.work.winding_down && self.in_flight() == 0 {
+                self.leave(now, checker);
+            }
+            let before = (self.in_flight(), self.session.is_some());
+            let timer = self.poll_session(now, checker);
+            // A timeout that lost requests, or ended the session, may have freed the next step.
+            if before == (self.in_flight(), self.session.is_some()) {
+                let step = self.work.steps.front().map(|step| step.at).filter(|&at| at > now);
+                break timer.into_iter().chain(step).min();
+            }
+        };
+        self.line.take_effects(now, effects);
+        deadline.into_iter().chain(self.line.deadline()).min()
+    }
+
+    fn in_flight(&self) -> usize {
+        self.session.as_ref().map_or(0, Session::in_flight)
+    }
+
+    /// The next step, if it can be taken now. Opens a session if that is what it waits for.
+    fn next_step(&mut self, now: Duration) -> Option<Step> {
+        let step = self.work.steps.front().filter(|step| step.at.max(self.silent_until) <= now)?;
+        let session = self.session.get_or_insert_with(|| {
+            let settings = Settings { first_host: self.line.host(), ..self.settings.clone() };
+            self.logins.iter().fold(Session::new(settings), |session, login| {
+                session.with_login(Blob::from_static("digest"), login.as_str().into())
+            })
+        });
+        let is_request = step.action.request().is_some();
+        let room = match (step.wait, is_request) {
+            (true, _) => 1,
+            (false, true) => self.window,
+            (false, false) => usize::MAX,
+        };
+        let open = session.is_connected() || is_request && session.state() == State::Closing;
+        (open && session.in_flight() < room).then(|| self.work.steps.pop_front())?
+    }
+
+    fn take(&mut self, step: Step, now: Duration, checker: &mut Checker) {
+        match step.action {
+            Action::Send(mut request) => {
+                self.work.memory.complete(&mut request, step.pad);
+                self.send(request, now, checker);
+            }
+            Action::Cas(mut request) => {
+                self.work.memory.complete(&mut request, step.pad);
+                self.work.memory.put_versions(&mut request);
+                self.send(request, now, checker);
+            }
+            Action::Hop { to, linger } => {
+                let host = to.and_then(|server| self.line.host_of(server));
+                self.line.delay_until(now + linger);
+                self.drive(now, checker, |session, mut emit| session.hop(now, host, &mut emit));
+            }
+            Action::Silence(span) => {
+                self.poll_session(now, checker);
+                self.silent_until = now.saturating_add(span);
+            }
+            Action::Abandon {} => self.abandon(now, checker),
+        }
+    }
+
+    fn send(&mut self, request: Request, now: Duration, checker: &mut Checker) {
+        let session = self.session.as_mut().expect("steps are taken in a session");
+        let tag = request.path().cloned().unwrap_or_default();
+        let xid = session.submit(&request, tag).expect("steps are taken while connected");
+        self.line.record_request(now, xid, request, checker);
+    }
+
+    fn abandon(&mut self, now: Duration, checker: &mut Checker) {
+        self.drive(now, checker, |session, mut emit| session.hop(now, None, &mut emit));
+        self.session = None;
+    }
+
+    fn leave(&mut self, now: Duration, checker: &mut Checker) {
+        let connected = self.session.as_ref().is_some_and(Session::is_connected);
+        if connected && self.work.errand != Errand::Plan {
+            self.send(Request::CloseSession, now, checker);
+        } else {
+            self.abandon(now, checker);
+        }
+    }
+
+    fn poll_session(&mut self, now: Duration, checker: &mut Checker) -> Option<Duration> {
+        self.drive(now, checker, |session, mut emit| session.poll(now, &mut emit))?
+    }
+
+    /// Makes a call on the session, if there is one, and deals with its events.
+    fn drive<T>(
+        &mut self,
+        now: Duration,
+        checker: &mut Checker,
+        call: impl FnOnce(&mut Session<Tag>, &mut dyn FnMut(Event<Tag>)) -> T,
+    ) -> Option<T> {
+        let session = self.session.as_mut()?;
+        let result = call(session, &mut |event| {
+            self.work.learn(now, &event);
+            self.line.carry(now, event, checker);
+        });
+        if let State::Ended(_) = session.state() {
+            self.session = None;
+        } else if session.in_flight() == 0 && self.work.steps.is_empty() {
+            self.work.winding_down |= self.work.errand.ends_with_its_steps();
+        }
+        Some(result)
+    }
+}
+
+impl Work {
+    fn learn(&mut self, now: Duration, event: &Event<Tag>) {
+        match event {
+            _ if self.winding_down => {}
+            Event::Reply { tag: Some(path), answer } => {
+                // The line reports a reply that cannot be read.
+                let Ok(reply) = answer.decode() else { return };
+                match self.errand {
+                    Errand::Plan => self.memory.learn(path, &reply),
+                    errand => errand.answered(now, path, &reply, &mut self.steps),
+                }
+            }
+            Event::Lost(_) | Event::Ended(_) if self.errand != Errand::Plan => {
+                self.errand.start(now, &mut self.steps);
+            }
+            _ => {}
+        }
+    }
+}
