@@ -8,5 +8,11 @@ super::catalogue! {
         // Requests, sessions and watches.
         /// Act as if a client had too many requests in flight.
         ThrottleClient = "throttle-client",
+        /// Serve the reads behind a write straight after it, not at the end of the batch.
+        ServeReadsAtOnce = "serve-reads-at-once",
+        /// Resume a session by a transaction although its timeout is the same.
+        NeedlessRenewal = "needless-renewal",
+        /// Drop the leader's pending state as soon as each part of it is applied.
+        EagerSweep = "eager-sweep",
     }
 }

@@ -1,0 +1,250 @@
+//! The requests that a server answers from its own tree.
+
+use bytes::BytesMut;
+use zoosim_wire::ErrorCode::{
+    self, BadArguments, MarshallingError, NoNode, NoWatcher, Unimplemented,
+};
+use zoosim_wire::{
+    Container, EventType, MultiHeader, OpCode, Put, Raw, Reader, ReplyHeader, Request, SetWatches,
+    WatchEvent, WatchMode, WatchType, Zxid, perms, write_frame, xid,
+};
+
+use super::MAX_BURST;
+use super::watches::{Kind, Watches};
+use crate::access::Who;
+use crate::db::{Node, ROOT, Tree};
+use crate::io::ConnId;
+
+/// Appends a reply. Its body is dropped if `body` fails.
+#[inline]
+pub fn reply(
+    out: &mut BytesMut,
+    xid: i32,
+    zxid: Zxid,
+    body: impl FnOnce(&mut BytesMut) -> Result<(), ErrorCode>,
+) {
+    write_frame(out, |out| {
+        let start = out.len();
+        ReplyHeader { xid, zxid, err: ErrorCode::Ok }.encode(out);
+        if let Err(err) = body(out) {
+            out.truncate(start);
+            ReplyHeader { xid, zxid, err }.encode(out);
+        }
+    });
+}
+
+/// A guess at the size of the reply, made while the request waits.
+pub fn reply_size(tree: &Tree, opcode: OpCode, body: &[u8]) -> usize {
+    let node = || find(tree, Reader::new(body).buf().ok()?).ok();
+    match opcode {
+        OpCode::GetData => node().map_or(0, Node::data_len),
+        OpCode::GetChildren | OpCode::GetChildren2 => node().map_or(0, |n| 32 * n.children().len()),
+        OpCode::MultiRead => 64 * body.len(),
+        _ => body.len(),
+    }
+}
+
+fn find<'a>(tree: &'a Tree, path: Raw<'_>) -> Result<&'a Node, ErrorCode> {
+    let path = path.ok_or(MarshallingError)?;
+    tree.get(if path.is_empty() { ROOT } else { path }).ok_or(NoNode)
+}
+
+pub struct Read<'a> {
+    pub tree: &'a Tree,
+    pub watches: &'a mut Watches,
+    pub conn: ConnId,
+    pub session: i64,
+    pub who: Who<'a>,
+}
+
+impl<'a> Read<'a> {
+    /// Appends the reply, after any events that the request itself brings about.
+    #[inline]
+    pub fn answer(
+        &mut self,
+        xid: i32,
+        opcode: OpCode,
+        body: &[u8],
+        zxid: Zxid,
+        out: &mut BytesMut,
+    ) {
+        let request = Request::decode(opcode, body);
+        if let Ok(Request::SetWatches(set)) = &request {
+            let result = self.set_watches(set, out);
+            return reply(out, xid, zxid, |_| result);
+        }
+        let xid = if opcode == OpCode::Ping { xid::PING } else { xid };
+        reply(out, xid, zxid, |out| self.run(&request?, out));
+    }
+
+    fn run(&mut self, request: &Request<Raw<'_>>, out: &mut BytesMut) -> Result<(), ErrorCode> {
+        match *request {
+            Request::GetData { path, watch } => {
+                let node = self.open(path, perms::READ)?;
+                self.watch_if(watch, Kind::Data, path);
+                out.write_buf(node.data());
+                node.stat().encode(out);
+            }
+            Request::GetChildren { path, watch, stat } => {
+                let node = self.open(path, perms::READ)?;
+                self.watch_if(watch, Kind::Child, path);
+                self.tree.put_listing(node, out);
+                if stat {
+                    node.stat().encode(out);
+                }
+            }
+            Request::Exists { path, watch } => {
+                if path.bytes().contains(&0) {
+                    return Err(BadArguments);
+                }
+                let node = self.open(path, perms::READ);
+                self.watch_if(watch && matches!(node, Ok(_) | Err(NoNode)), Kind::Data, path);
+                node?.stat().encode(out);
+            }
+            Request::GetAcl { path } => {
+                let node = self.open(path, perms::READ | perms::ADMIN)?;
+                self.tree.acl(node.acl()).show(self.who, out);
+                node.stat().encode(out);
+            }
+            Request::GetAllChildrenNumber { path } => {
+                let (tree, node) = (self.tree, self.open(path, perms::READ)?);
+                let all = if node.path() == ROOT {
+                    tree.node_count()
+                } else {
+                    tree.subtree(node).count()
+                };
+                out.write_count(all - 1);
+            }
+            Request::GetEphemerals { prefix } => {
+                let prefix =
+                    if prefix.bytes().trim_ascii().is_empty() { ROOT } else { prefix.bytes() };
+                let owned = self.tree.ephemerals_of(self.session).map(Node::path);
+                let paths: Vec<_> = owned.filter(|path| path.starts_with(prefix)).collect();
+                out.write_count(paths.len());
+                paths.iter().for_each(|path| out.write_bytes(path));
+            }
+            Request::MultiRead { ref ops } => self.multi_read(ops, out)?,
+            Request::AddWatch { path, mode } => {
+                let kind =
+                    if mode == WatchMode::Recursive { Kind::Recursive } else { Kind::Persistent };
+                self.watches.add(kind, self.conn, path.ok_or(MarshallingError)?);
+                out.write_int(0);
+            }
+            Request::CheckWatches { path, kind } => {
+                let path = path.ok_or(MarshallingError)?;
+                let held = |kind: &&Kind| self.watches.contains(**kind, self.conn, path);
+                kinds(kind).iter().find(held).ok_or(NoWatcher)?;
+            }
+            Request::RemoveWatches { path, kind } => {
+                let path = path.ok_or(MarshallingError)?;
+                let removed = |kind: &&Kind| self.watches.remove(**kind, self.conn, path);
+                if kinds(kind).iter().filter(removed).count() == 0 {
+                    return Err(NoWatcher);
+                }
+            }
+            Request::WhoAmI => self.who.describe().encode(out),
+            Request::Sync { path } => out.write_buf(path),
+            Request::Ping => {}
+            _ => return Err(Unimplemented),
+        }
+        Ok(())
+    }
+
+    /// The node, if it exists and the client has one of these permissions on it.
+    #[inline]
+    fn open(&self, path: Raw<'_>, permissions: i32) -> Result<&'a Node, ErrorCode> {
+        let node = find(self.tree, path)?;
+        self.tree.acl(node.acl()).require(self.who, permissions)?;
+        Ok(node)
+    }
+
+    fn watch_if(&mut self, watch: bool, kind: Kind, path: Raw<'_>) {
+        if watch {
+            self.watches.add(kind, self.conn, path.bytes());
+        }
+    }
+
+    /// Each step succeeds or fails alone, and none sets a watch.
+    fn multi_read(
+        &mut self,
+        ops: &[Request<Raw<'_>>],
+        out: &mut BytesMut,
+    ) -> Result<(), ErrorCode> {
+        let size_limit = out.len() + MAX_BURST;
+        for op in ops {
+            let (start, mut op) = (out.len(), op.clone());
+            if let Request::GetData { watch, .. } | Request::GetChildren { watch, .. } = &mut op {
+                *watch = false;
+            }
+            MultiHeader::success(op.opcode()).encode(out);
+            let result = self.run(&op, out);
+            if result == Err(MarshallingError) || out.len() > size_limit {
+                return Err(MarshallingError);
+            }
+            if let Err(code) = result {
+                out.truncate(start);
+                MultiHeader::encode_failure(code, out);
+            }
+        }
+        MultiHeader::END.encode(out);
+        Ok(())
+    }
+
+    /// Fires at once each one-shot watch whose node has changed, and registers the rest.
+    fn set_watches(
+        &mut self,
+        set: &SetWatches<Raw<'_>>,
+        out: &mut BytesMut,
+    ) -> Result<(), ErrorCode> {
+        if set.lists().iter().any(|list| list.iter().any(|path| path.is_null())) {
+            return Err(MarshallingError);
+        }
+        let since = set.relative_zxid;
+        for path in set.data.iter() {
+            self.catch_up(Kind::Data, path, out, |node| match node {
+                None => Some(EventType::NodeDeleted),
+                Some(node) => (node.meta().mzxid > since).then_some(EventType::NodeDataChanged),
+            });
+        }
+        for path in set.exist.iter() {
+            self.catch_up(Kind::Data, path, out, |node| node.and(Some(EventType::NodeCreated)));
+        }
+        for path in set.child.iter() {
+            self.catch_up(Kind::Child, path, out, |node| match node {
+                None => Some(EventType::NodeDeleted),
+                Some(node) => (node.meta().pzxid > since).then_some(EventType::NodeChildrenChanged),
+            });
+        }
+        for (kind, list) in [(Kind::Persistent, &set.persistent), (Kind::Recursive, &set.recursive)]
+        {
+            list.iter().for_each(|path| self.watches.add(kind, self.conn, path.bytes()));
+        }
+        Ok(())
+    }
+
+    fn catch_up(
+        &mut self,
+        kind: Kind,
+        path: Raw<'_>,
+        out: &mut BytesMut,
+        missed: impl FnOnce(Option<&Node>) -> Option<EventType>,
+    ) {
+        let node = find(self.tree, path).ok();
+        let readable = node.is_none_or(|n| self.tree.acl(n.acl()).allows(self.who, perms::READ));
+        match missed(node) {
+            None => self.watches.add(kind, self.conn, path.bytes()),
+            Some(kind) if readable => WatchEvent { zxid: Zxid(-1), kind, path }.encode_frame(out),
+            Some(_) => {}
+        }
+    }
+}
+
+fn kinds(selector: WatchType) -> &'static [Kind] {
+    match selector {
+        WatchType::Children => &[Kind::Child],
+        WatchType::Data => &[Kind::Data],
+        WatchType::Persistent => &[Kind::Persistent],
+        WatchType::Recursive => &[Kind::Recursive],
+        WatchType::Any => Kind::ALL,
+    }
+}

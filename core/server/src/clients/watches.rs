@@ -1,0 +1,156 @@
+//! Which connection watches which path.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use zoosim_wire::{EventType, path};
+
+use crate::io::ConnId;
+use crate::map::{Map, new_map};
+
+/// Watches of different kinds on one path are independent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Data,
+    Child,
+    Persistent,
+    Recursive,
+}
+
+impl Kind {
+    pub const ALL: &[Kind] = &[Kind::Data, Kind::Child, Kind::Persistent, Kind::Recursive];
+}
+
+type Path = Arc<[u8]>;
+
+/// The watches of one kind, indexed both ways.
+struct Table {
+    by_path: Map<Path, BTreeSet<ConnId>>,
+    by_conn: Map<ConnId, Map<Path, ()>>,
+    /// No watched path is longer, which spares hashing every ancestor of a deep node.
+    longest: usize,
+    count: usize,
+    seed: u64,
+}
+
+impl Table {
+    fn new(seed: u64) -> Table {
+        Table { by_path: new_map(seed), by_conn: new_map(seed), longest: 0, count: 0, seed }
+    }
+
+    fn watchers(&self, path: &[u8]) -> Option<&BTreeSet<ConnId>> {
+        if self.count == 0 || path.len() > self.longest { None } else { self.by_path.get(path) }
+    }
+
+    fn add(&mut self, conn: ConnId, path: &[u8]) {
+        let path = match self.by_path.get_key_value_mut(path) {
+            Some((_, watchers)) if watchers.contains(&conn) => return,
+            Some((path, watchers)) => {
+                watchers.insert(conn);
+                path.clone()
+            }
+            None => {
+                let path = Path::from(path);
+                self.by_path.insert(path.clone(), BTreeSet::from([conn]));
+                path
+            }
+        };
+        self.longest = self.longest.max(path.len());
+        self.count += 1;
+        self.by_conn.entry(conn).or_insert_with(|| new_map(self.seed)).insert(path, ());
+    }
+
+    fn remove(&mut self, conn: ConnId, path: &[u8]) -> bool {
+        let found = self.by_conn.get_mut(&conn).and_then(|paths| paths.remove(path)).is_some();
+        if found {
+            self.unlist(conn, path);
+        }
+        found
+    }
+
+    fn remove_conn(&mut self, conn: ConnId) {
+        for path in self.by_conn.remove(&conn).iter().flat_map(Map::keys) {
+            self.unlist(conn, path);
+        }
+    }
+
+    fn unlist(&mut self, conn: ConnId, path: &[u8]) {
+        let watchers = self.by_path.get_mut(path).expect("a watch is in both indexes");
+        watchers.remove(&conn);
+        if watchers.is_empty() {
+            self.by_path.remove(path);
+        }
+        self.count -= 1;
+    }
+
+    /// Removes all watches on `path`, and adds their connections to `found`.
+    fn spend(&mut self, path: &[u8], found: &mut Vec<ConnId>) {
+        if self.count == 0 {
+            return;
+        }
+        for conn in self.by_path.remove(path).into_iter().flatten() {
+            self.by_conn.get_mut(&conn).expect("a watch is in both indexes").remove(path);
+            self.count -= 1;
+            found.push(conn);
+        }
+    }
+}
+
+pub struct Watches {
+    tables: [Table; 4],
+    found: Vec<ConnId>,
+}
+
+impl Watches {
+    pub fn new(seed: u64) -> Watches {
+        Watches { tables: std::array::from_fn(|_| Table::new(seed)), found: Vec::new() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.tables.iter().map(|table| table.count).sum()
+    }
+
+    pub fn add(&mut self, kind: Kind, conn: ConnId, path: &[u8]) {
+        self.tables[kind as usize].add(conn, path);
+    }
+
+    pub fn contains(&self, kind: Kind, conn: ConnId, path: &[u8]) -> bool {
+        self.tables[kind as usize].watchers(path).is_some_and(|watchers| watchers.contains(&conn))
+    }
+
+    /// Whether there was such a watch.
+    pub fn remove(&mut self, kind: Kind, conn: ConnId, path: &[u8]) -> bool {
+        self.tables[kind as usize].remove(conn, path)
+    }
+
+    pub fn remove_conn(&mut self, conn: ConnId) {
+        self.tables.iter_mut().for_each(|table| table.remove_conn(conn));
+    }
+
+    /// The connections to tell of this event, each once. Their one-shot watches are spent.
+    pub fn trigger(&mut self, event: EventType, path: &[u8]) -> &[ConnId] {
+        let Watches { tables: [data, child, persistent, recursive], found } = self;
+        found.clear();
+        if event != EventType::NodeChildrenChanged {
+            data.spend(path, found);
+            if recursive.count > 0 {
+                let above = path::ancestors(path).filter_map(|above| recursive.watchers(above));
+                found.extend(above.flatten());
+            }
+        }
+        if matches!(event, EventType::NodeChildrenChanged | EventType::NodeDeleted) {
+            child.spend(path, found);
+        }
+        found.extend(persistent.watchers(path).into_iter().flatten());
+        found.sort_unstable();
+        found.dedup();
+        found
+    }
+
+    /// Every watch but those on children, as ZooKeeper lists them. In no set order.
+    pub fn listed(&self) -> impl Iterator<Item = (ConnId, &[u8])> {
+        let [data, _, persistent, recursive] = &self.tables;
+        let paths = [data, persistent, recursive].into_iter().flat_map(|table| &table.by_path);
+        paths.flat_map(|(path, watchers)| watchers.iter().map(|&conn| (conn, &**path)))
+    }
+}
