@@ -1,15 +1,15 @@
 //! Workloads and built-in scenarios for the zoosim testbed.
 
-mod pick;
-
-pub use pick::{Dice, Pick, Ranged};
+#![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
 
 mod generate;
 mod identities;
+mod pick;
 mod plan;
 mod spec;
 
 pub use generate::{Facts, generate};
 pub use identities::{SUPER_DIGEST, SUPER_LOGIN, client_ip};
+pub use pick::{Dice, Pick, Ranged};
 pub use plan::{Action, ClientPlan, Step};
 pub use spec::{Move, SpecError, WorkloadSpec};

@@ -3,6 +3,8 @@
 //! [`Session`] is a state machine that does no IO. It speaks in the server's paths; [`Chroot`]
 //! translates for an application that lives in a subtree.
 
+#![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
+
 mod chroot;
 mod event;
 mod hosts;

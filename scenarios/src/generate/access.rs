@@ -4,9 +4,10 @@ use zoosim_wire::perms::{ADMIN, ALL, CREATE, DELETE, READ, WRITE};
 use zoosim_wire::{ANY_VERSION, Acl, AclList, Blob, Create, CreateMode, Request};
 
 use super::Script;
+use super::dice::Choices;
 use super::nodes::child;
 use crate::identities::USERS;
-use crate::{Action, client_ip};
+use crate::{Action, Dice, client_ip};
 
 impl Script<'_> {
     fn grant(&mut self) -> Acl {
@@ -82,7 +83,7 @@ impl Script<'_> {
         let folder = Blob::from(format!("/zookeeper/quota{}", self.nodes.first()));
         let (limits, stats) =
             (child(&folder, "zookeeper_limits"), child(&folder, "zookeeper_stats"));
-        let (count, bytes) = (2 + self.dice.scaled(40), 10 + self.dice.scaled(4000));
+        let (count, bytes) = (self.dice.scaled(2, 40), self.dice.scaled(10, 4000));
         let text = match self.dice.below(3) {
             0 => format!("count={count},bytes={bytes}"),
             1 => format!("count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit={count}"),

@@ -3,8 +3,9 @@
 use zoosim_wire::{ANY_VERSION, Blob, Create, CreateMode, CreateOp, Request, WatchMode, WatchType};
 
 use super::Script;
+use super::dice::Choices;
 use super::nodes::child;
-use crate::{Action, Move};
+use crate::{Action, Dice, Move};
 
 /// No node of a run is written this often.
 const WRONG_VERSION: i32 = 9_999_999;
@@ -229,7 +230,7 @@ impl Script<'_> {
 
     pub(super) fn pipeline(&mut self) {
         let writes = self.dice.pick(&[30, 60, 100]);
-        for _ in 0..3 + self.dice.scaled(30) {
+        for _ in 0..self.dice.scaled(3, 32) {
             self.send_with(|script| match script.dice.below(100) {
                 roll if roll < writes => script.write(),
                 90.. if script.mix.has(Move::SyncRead) => script.sync(),

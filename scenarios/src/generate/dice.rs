@@ -1,63 +1,45 @@
-//! Maps raw bits to choices by itself, so that a library upgrade cannot move the seeds.
+//! The generator's own random stream, and short names for the choices that it makes most.
 
 use std::time::Duration;
 
-use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 
-use crate::Pick;
+use crate::Dice;
 
-pub struct Dice(Xoshiro256PlusPlus);
+pub type Stream = Xoshiro256PlusPlus;
 
-impl Dice {
-    pub fn new(seed: u64) -> Dice {
-        Dice(Xoshiro256PlusPlus::seed_from_u64(seed))
+pub trait Choices: Dice {
+    /// From 0 up to, but not including, `end`. Zero if that is zero.
+    fn below(&mut self, end: u64) -> u64 {
+        self.between(0, end.saturating_sub(1))
     }
 
-    /// From 0 up to, but not including, `end`.
-    pub fn below(&mut self, end: u64) -> u64 {
-        ((u128::from(self.0.next_u64()) * u128::from(end)) >> 64) as u64
-    }
-
-    pub fn index(&mut self, len: usize) -> usize {
+    fn index(&mut self, len: usize) -> usize {
         self.below(len as u64) as usize
     }
 
-    pub fn percent(&mut self, chance: u64) -> bool {
-        self.below(100) < chance
-    }
-
-    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.index(choices.len())]
-    }
-
     /// An index, the low ones more often.
-    pub fn early_index(&mut self, len: usize) -> usize {
+    fn early_index(&mut self, len: usize) -> usize {
         self.index(len).min(self.index(len))
     }
 
-    /// An index, by running totals of weights.
-    pub fn weighted(&mut self, totals: &[u64]) -> usize {
-        let roll = self.below(totals[totals.len() - 1]);
-        totals.partition_point(|&total| total <= roll)
+    fn percent(&mut self, chance: u64) -> bool {
+        self.below(100) < chance
     }
 
-    pub fn within(&mut self, pick: &Pick<u32>) -> u32 {
-        pick.draw(&mut self.0)
-    }
-
-    /// Up to `most`, with every order of magnitude about as likely.
-    pub fn scaled(&mut self, most: u64) -> u64 {
-        let shift = self.below(u64::from(most.max(1).ilog2()) + 1);
-        self.below((most >> shift) + 1)
+    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+        *self.one_of(choices)
     }
 
     /// Whole milliseconds, so that plans read well.
-    pub fn time_below(&mut self, end: Duration) -> Duration {
+    fn time_below(&mut self, end: Duration) -> Duration {
         Duration::from_millis(self.below(end.as_millis() as u64))
     }
 
-    pub fn scaled_time(&mut self, most: Duration) -> Duration {
-        Duration::from_millis(self.scaled(most.as_millis() as u64))
+    /// From a millisecond to `most`, with every order of magnitude about as likely.
+    fn scaled_time(&mut self, most: Duration) -> Duration {
+        Duration::from_millis(self.scaled(1, (most.as_millis() as u64).max(1)))
     }
 }
+
+impl Choices for Stream {}

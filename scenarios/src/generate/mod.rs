@@ -10,13 +10,13 @@ mod sessions;
 
 use std::time::Duration;
 
-use rand::Rng;
+use rand::{Rng, SeedableRng};
 use strum::IntoEnumIterator;
 use zoosim_wire::{Blob, Request};
 
 use crate::identities::USERS;
-use crate::{Action, ClientPlan, Move, SUPER_LOGIN, Step, WorkloadSpec};
-use dice::Dice;
+use crate::{Action, ClientPlan, Dice, Move, SUPER_LOGIN, Step, WorkloadSpec};
+use dice::{Choices, Stream};
 use nodes::Nodes;
 use reconfig::Seats;
 
@@ -44,22 +44,23 @@ pub fn generate(
     duration: Duration,
     rng: &mut impl Rng,
 ) -> Vec<ClientPlan> {
-    let mut dice = Dice::new(rng.next_u64());
+    let mut dice = Stream::seed_from_u64(rng.next_u64());
     let mix = Mix::new(spec, facts, &mut dice);
-    let ops = dice.within(&spec.ops) as usize;
+    let ops = spec.ops.draw(&mut dice) as usize;
     let times = schedule::times(ops, duration, facts, &mut dice);
     let mut script = Script::new(spec, facts, &mix, dice);
 
     // Uneven shares give some runs one busy client beside quiet ones, and one that hops a lot.
     let count = script.clients.len();
-    let shares = totals((0..count).map(|_| 4 + script.dice.scaled(16 * u64::from(spec.swarm))));
+    let skews: &[u32] = if spec.swarm { &[1, 1, 2, 4] } else { &[1] };
+    let shares: Vec<_> = (0..count).map(|client| (client, script.dice.pick(skews))).collect();
     let restless = (spec.swarm && mix.has(Move::Hop) && script.dice.percent(30))
         .then(|| script.dice.index(count));
 
     script.plant();
     for at in times {
         script.at = at;
-        script.client = script.dice.weighted(&shares);
+        script.client = *script.dice.weighted(&shares).expect("there is a client");
         let hops = restless == Some(script.client) && script.dice.percent(30);
         let next = if hops { Move::Hop } else { mix.pick(&mut script.dice) };
         script.play(next);
@@ -67,36 +68,24 @@ pub fn generate(
     script.clients.into_iter().filter(|client| !client.steps.is_empty()).collect()
 }
 
-fn totals(weights: impl Iterator<Item = u64>) -> Vec<u64> {
-    let mut total = 0;
-    let running = weights.map(|weight| {
-        total += weight;
-        total
-    });
-    running.collect()
-}
-
 /// The moves that this seed makes, and how often.
-struct Mix {
-    moves: Vec<Move>,
-    totals: Vec<u64>,
-}
+struct Mix(Vec<(Move, u32)>);
 
 impl Mix {
-    fn new(spec: &WorkloadSpec, facts: &Facts, dice: &mut Dice) -> Mix {
+    fn new(spec: &WorkloadSpec, facts: &Facts, dice: &mut Stream) -> Mix {
         let weight = |kind: Move| match kind {
             Move::Reconfig if !facts.reconfig => 0,
             _ if spec.mix.is_empty() => kind.usual_weight(),
             _ => spec.mix.get(&kind).copied().unwrap_or(0),
         };
-        let mut weights: Vec<(Move, u64)> = Move::iter()
-            .map(|kind| (kind, u64::from(weight(kind))))
+        let mut weights: Vec<(Move, u32)> = Move::iter()
+            .map(|kind| (kind, weight(kind)))
             .filter(|&(_, weight)| weight > 0)
             .collect();
         if spec.swarm && !weights.is_empty() {
             let (share, spared) = (dice.pick(&[30, 50, 70, 100]), dice.pick(&weights).0);
             weights.retain_mut(|(kind, weight)| {
-                *weight *= dice.pick(&[1, 2, 2, 4, 8]);
+                *weight = weight.saturating_mul(dice.pick(&[1, 2, 2, 4, 8]));
                 // An ensemble that was set up for a feature gets to use it.
                 let wanted = *kind == Move::Reconfig || *kind == Move::Quota && facts.enforce_quota;
                 wanted || *kind == spared || dice.percent(share)
@@ -105,18 +94,15 @@ impl Mix {
         if weights.is_empty() {
             weights.push((Move::Set, 1));
         }
-        Mix {
-            moves: weights.iter().map(|&(kind, _)| kind).collect(),
-            totals: totals(weights.iter().map(|&(_, weight)| weight)),
-        }
+        Mix(weights)
     }
 
     fn has(&self, kind: Move) -> bool {
-        self.moves.contains(&kind)
+        self.0.iter().any(|&(used, _)| used == kind)
     }
 
-    fn pick(&self, dice: &mut Dice) -> Move {
-        self.moves[dice.weighted(&self.totals)]
+    fn pick(&self, dice: &mut Stream) -> Move {
+        *dice.weighted(&self.0).expect("some move has weight")
     }
 }
 
@@ -124,7 +110,7 @@ impl Mix {
 struct Script<'a> {
     facts: &'a Facts,
     mix: &'a Mix,
-    dice: Dice,
+    dice: Stream,
     nodes: Nodes,
     seats: Seats,
     servers: Vec<u64>,
@@ -139,9 +125,9 @@ struct Script<'a> {
 }
 
 impl<'a> Script<'a> {
-    fn new(spec: &WorkloadSpec, facts: &'a Facts, mix: &'a Mix, mut dice: Dice) -> Self {
+    fn new(spec: &WorkloadSpec, facts: &'a Facts, mix: &'a Mix, mut dice: Stream) -> Self {
         let servers = [&facts.voters[..], &facts.observers, &facts.spares].concat();
-        let clients = (1..=dice.within(&spec.clients)).map(|id| {
+        let clients = (1..=spec.clients.draw(&mut dice)).map(|id| {
             let users = USERS.iter().filter(|_| mix.has(Move::Acl) && dice.percent(50));
             let mut logins: Vec<String> = users.map(|&(login, _)| login.into()).collect();
             if id == 1 && mix.has(Move::Reconfig) {
@@ -150,8 +136,8 @@ impl<'a> Script<'a> {
             ClientPlan {
                 id,
                 server: dice.pick(&servers),
-                timeout: facts.tick * dice.within(&spec.timeout_ticks),
-                window: dice.within(&spec.window) as usize,
+                timeout: facts.tick * spec.timeout_ticks.draw(&mut dice),
+                window: spec.window.draw(&mut dice) as usize,
                 read_only: facts.read_only_mode && dice.percent(50),
                 logins,
                 steps: Vec::new(),
@@ -161,13 +147,13 @@ impl<'a> Script<'a> {
             facts,
             mix,
             clients: clients.collect(),
-            nodes: Nodes::new(dice.within(&spec.paths) as usize, &mut dice),
+            nodes: Nodes::new(spec.paths.draw(&mut dice) as usize, &mut dice),
             seats: Seats::new(facts),
             servers,
             client: 0,
             at: Duration::ZERO,
             values: 0,
-            value_size: dice.within(&spec.value_size) as u16,
+            value_size: spec.value_size.draw(&mut dice) as u16,
             padded: if spec.swarm { dice.pick(&[0, 5, 30, 100]) } else { 100 },
             dice,
         }

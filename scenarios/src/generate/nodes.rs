@@ -3,7 +3,7 @@
 
 use zoosim_wire::{Blob, Container, path};
 
-use super::dice::Dice;
+use super::dice::{Choices, Stream};
 
 const ROOT: Blob = Blob::from_static("/");
 
@@ -18,7 +18,7 @@ struct Node {
 pub struct Nodes(Vec<Node>);
 
 impl Nodes {
-    pub fn new(count: usize, dice: &mut Dice) -> Nodes {
+    pub fn new(count: usize, dice: &mut Stream) -> Nodes {
         let mut nodes: Vec<Node> = Vec::with_capacity(count);
         for index in 0..count {
             let parent = (index > 0 && dice.percent(60)).then(|| dice.early_index(index));
@@ -34,16 +34,16 @@ impl Nodes {
         self.0.len()
     }
 
-    pub fn any(&self, dice: &mut Dice) -> Blob {
+    pub fn any(&self, dice: &mut Stream) -> Blob {
         self.0[dice.early_index(self.len())].path.clone()
     }
 
-    pub fn existing(&self, dice: &mut Dice) -> Blob {
+    pub fn existing(&self, dice: &mut Stream) -> Blob {
         self.0[self.prefer(dice, |node| node.exists)].path.clone()
     }
 
     /// A node to put children under: often the root or the first node, so that they meet.
-    pub fn parent(&self, dice: &mut Dice) -> Blob {
+    pub fn parent(&self, dice: &mut Stream) -> Blob {
         match dice.below(4) {
             0 => ROOT,
             1 => self.existing(dice),
@@ -55,11 +55,11 @@ impl Nodes {
         self.0[0].path.clone()
     }
 
-    pub fn creatable(&self, dice: &mut Dice) -> usize {
+    pub fn creatable(&self, dice: &mut Stream) -> usize {
         self.prefer(dice, |node| self.can_create(node))
     }
 
-    pub fn deletable(&self, dice: &mut Dice) -> usize {
+    pub fn deletable(&self, dice: &mut Stream) -> usize {
         self.prefer(dice, |node| node.exists && node.children == 0)
     }
 
@@ -91,7 +91,7 @@ impl Nodes {
     }
 
     /// Mostly a node that `suits`, if a few tries find one.
-    fn prefer(&self, dice: &mut Dice, suits: impl Fn(&Node) -> bool) -> usize {
+    fn prefer(&self, dice: &mut Stream, suits: impl Fn(&Node) -> bool) -> usize {
         let tries = if dice.percent(90) { 6 } else { 0 };
         let found = (0..tries).map(|_| dice.index(self.len())).find(|&index| suits(&self.0[index]));
         found.unwrap_or_else(|| dice.early_index(self.len()))

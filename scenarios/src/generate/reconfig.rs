@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use zoosim_wire::{Blob, Request};
 
+use super::dice::Choices;
 use super::{Facts, Script};
 use crate::Action;
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::Facts;
-use super::dice::Dice;
+use super::dice::{Choices, Stream};
 
 struct Burst {
     start: Duration,
@@ -11,7 +11,7 @@ struct Burst {
 }
 
 /// `count` times within `duration`, in order.
-pub fn times(count: usize, duration: Duration, facts: &Facts, dice: &mut Dice) -> Vec<Duration> {
+pub fn times(count: usize, duration: Duration, facts: &Facts, dice: &mut Stream) -> Vec<Duration> {
     let mut bursts = Vec::new();
     for _ in 0..=dice.below(8) {
         let length = dice.scaled_time(facts.tick);

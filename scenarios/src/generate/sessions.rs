@@ -5,6 +5,7 @@ use std::time::Duration;
 use zoosim_wire::Request;
 
 use super::Script;
+use super::dice::Choices;
 use crate::Action;
 
 impl Script<'_> {
