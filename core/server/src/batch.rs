@@ -65,7 +65,7 @@ impl Batch {
 
 /// Whether `next` can come straight after `previous` in a history.
 pub fn follows(previous: Zxid, next: Zxid) -> bool {
-    next.0 == previous.0.wrapping_add(1) || next.epoch() > previous.epoch()
+    next.0 == previous.0.wrapping_add(1) || (next.epoch() > previous.epoch() && next.counter() == 1)
 }
 
 pub struct Records<'a>(&'a [u8]);
@@ -127,5 +127,27 @@ impl BatchBuilder {
     pub fn take(&mut self) -> Option<Batch> {
         let bytes = self.bytes.split().freeze();
         (!bytes.is_empty()).then_some(Batch { bytes, last: self.last })
+    }
+}
+
+#[cfg(test)]
+pub mod tests {
+    use super::*;
+
+    /// The first `count` transactions of `epoch`.
+    pub fn batch(epoch: u32, count: u32) -> Batch {
+        let mut builder = BatchBuilder::new(epoch, u32::MAX);
+        for _ in 0..count {
+            builder.push(|body| body.put_bytes(0xee, 200));
+        }
+        builder.take().unwrap()
+    }
+
+    #[test]
+    fn a_cut_or_a_gap_is_refused() {
+        let bytes = batch(1, 3).bytes;
+        assert_eq!(Batch::parse(bytes.clone()).unwrap().last(), Zxid::new(1, 3));
+        assert!(Batch::parse(bytes.slice(..bytes.len() - 1)).is_none());
+        assert!(Batch::parse([&bytes[..212], &bytes[424..]].concat().into()).is_none());
     }
 }

@@ -14,3 +14,10 @@ pub struct Env<H> {
     /// Cryptographically strong, and seeded by the host.
     pub rng: StdRng,
 }
+
+impl<H> Env<H> {
+    pub fn at(&mut self, now: Now) -> &mut Self {
+        self.now = now;
+        self
+    }
+}

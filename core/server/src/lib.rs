@@ -1,13 +1,23 @@
-//! A ZooKeeper-compatible server as a state machine that does no IO.
+//! A ZooKeeper-compatible server as a state machine that does no IO. Start at [`Server`].
+
+#![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
 
 mod access;
-pub mod batch;
-pub mod clients;
+mod batch;
+mod clients;
 pub mod config;
-pub mod db;
-pub mod env;
+mod db;
+mod env;
+mod history;
 pub mod hooks;
 pub mod io;
 mod map;
-pub mod net;
-pub mod prepare;
+mod net;
+mod prepare;
+mod replica;
+mod server;
+mod store;
+mod zab;
+
+pub use server::Server;
+pub use store::{Audit, audit};

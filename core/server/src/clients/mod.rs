@@ -190,12 +190,6 @@ impl Clients {
         std::mem::take(&mut self.shared.touched)
     }
 
-    /// Whether the next [`poll`](Self::poll) has a four-letter word to answer.
-    pub fn awaits_status(&self) -> bool {
-        let mut woken = self.woken.iter().filter_map(|&id| self.conns.get(id));
-        woken.any(|conn| matches!(conn.phase, Phase::Word(_)))
-    }
-
     /// Ends a batch: serves the reads behind the writes just answered, takes in requests that had
     /// to wait, and answers four-letter words. This may leave new submissions.
     pub fn poll<H: Hooks>(&mut self, env: &mut Env<H>, db: &Database, status: &dyn Fn() -> Status) {

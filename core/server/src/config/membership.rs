@@ -22,7 +22,7 @@ pub enum Role {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Member {
-    /// Never empty. More than one only with `multiAddress.enabled`; they are tried in turn.
+    /// Empty only when standalone. More than one only with `multiAddress.enabled`; they are tried in turn.
     pub quorum: Vec<Address>,
     /// One for each of `quorum`.
     pub election: Vec<Address>,
@@ -42,6 +42,13 @@ pub struct Membership {
 }
 
 impl Membership {
+    /// That of a standalone server, which has no address for peers.
+    pub fn alone(id: ServerId) -> Membership {
+        let (quorum, election) = (Vec::new(), Vec::new());
+        let member = Member { quorum, election, role: Role::Participant, client: None };
+        Membership { members: BTreeMap::from([(id, member)]), ..Membership::default() }
+    }
+
     pub fn is_voter(&self, id: ServerId) -> bool {
         self.members.get(&id).is_some_and(|member| member.role == Role::Participant)
     }

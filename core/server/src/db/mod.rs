@@ -25,7 +25,7 @@ use rand::Rng;
 pub use slab::NodeId;
 pub use tree::Tree;
 pub use txn::{Action, Password, Route, Source, Step, Steps, Txn};
-pub use zoosim_wire::Malformed;
+
 use zoosim_wire::{Zxid, path};
 
 use self::image::Images;

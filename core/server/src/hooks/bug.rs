@@ -8,6 +8,48 @@ super::catalogue! {
         Zk3911 = "ZK-3911",
         /// A follower stores the new epoch before the history that it was sent is on disk.
         Zk4643 = "ZK-4643",
+        /// A follower acknowledges NEWLEADER once the epoch is stored, with the DIFF still queued.
+        Zk4646 = "ZK-4646",
+        /// The higher server id wins a vote whenever zxids are equal, even against a higher epoch.
+        Zk1419 = "ZK-1419",
+        /// An electing server heeds a standing leader only if that was elected in its own round.
+        LeaderOfOtherRound = "leader-of-other-round",
+        /// A server whose data directory was emptied votes as if it had a short history.
+        Zk261 = "ZK-261",
+        /// The new epoch is raised only for a follower's accepted epoch above it, not equal to it.
+        Zk1343 = "ZK-1343",
+        /// Start-up refuses a log that reaches beyond the stored current epoch.
+        Zk1653 = "ZK-1653",
+        /// An epoch counts as stored although writing its file failed.
+        Zk2307 = "ZK-2307",
+        /// A follower takes the target of a DIFF as its last zxid before the entries have arrived.
+        Zk2355 = "ZK-2355",
+        /// The leader sends a DIFF from its recent commits without checking that they reach back far enough.
+        Zk2418 = "ZK-2418",
+        /// A follower takes the leader's snapshot to be as of the last commit sent beside it.
+        Zk3104 = "ZK-3104",
+        /// A follower acknowledges entries of the DIFF, and the leader takes that for the ack of NEWLEADER.
+        Zk4685 = "ZK-4685",
+        /// Entries applied during sync are left out of the recent commits.
+        Zk4925 = "ZK-4925",
+        /// A server goes into an election with its last applied zxid, though its log holds more.
+        Zk2845 = "ZK-2845",
+        /// A follower reads its last zxid for an election while entries are still queued for the log.
+        Zk4712 = "ZK-4712",
+        /// A leader whose log write failed stops taking requests but keeps its role.
+        Zk2247 = "ZK-2247",
+        /// After TRUNC, the log's appender carries on from its old position.
+        Zk1489 = "ZK-1489",
+        /// A follower does not sync the snapshot that it received.
+        Zk2872 = "ZK-2872",
+        /// Recovery refuses a torn write at the end of the log.
+        Zk2560 = "ZK-2560",
+        /// The leader lets the zxid counter carry into the epoch.
+        Zk1277 = "ZK-1277",
+        /// Observers count toward the quorums that choose and accept a new epoch.
+        Zk2959 = "ZK-2959",
+        /// While a membership change is pending, the leader checks only for the old quorum.
+        Zk1699 = "ZK-1699",
 
         // Requests, sessions and watches.
         /// The leader accepts a session's requests until its close is applied.

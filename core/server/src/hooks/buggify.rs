@@ -4,6 +4,12 @@ super::catalogue! {
         // Replication and storage.
         /// Start a snapshot before one is due.
         EarlySnapshot = "early-snapshot",
+        /// Send a snapshot where a DIFF would do.
+        PreferSnap = "prefer-snap",
+        /// End a vote on a bare quorum, without waiting for a better candidate.
+        HastyVote = "hasty-vote",
+        /// Propose a transaction at once, in a batch of its own.
+        SmallBatch = "small-batch",
 
         // Requests, sessions and watches.
         /// Act as if a client had too many requests in flight.

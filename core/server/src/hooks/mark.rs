@@ -4,6 +4,42 @@ super::catalogue! {
         // Replication and storage.
         /// Recovery discarded a write that power loss had torn.
         TornTail = "torn-tail",
+        /// Recovery passed over a damaged snapshot for an older one.
+        OlderSnapshot = "older-snapshot",
+        /// Recovery found that part of the history was lost.
+        DamageFound = "damage-found",
+        /// Recovery found entries of an epoch that the server had not stored as current.
+        LogAheadOfEpoch = "log-ahead-of-epoch",
+        /// A disk job failed and was tried again.
+        DiskRetry = "disk-retry",
+        /// Writing a snapshot, or purging, failed.
+        SnapshotFailed = "snapshot-failed",
+        /// A log file was full.
+        LogRolled = "log-rolled",
+        /// A follower was sent entries that it lacked.
+        SyncDiff = "sync-diff",
+        /// A follower was told to drop entries.
+        SyncTrunc = "sync-trunc",
+        /// A follower was sent a snapshot.
+        SyncSnap = "sync-snap",
+        /// Transactions committed while a snapshot was on its way to a follower.
+        CommitDuringSnap = "commit-during-snap",
+        /// A new leader committed entries that it did not know to be committed.
+        TailAdopted = "tail-adopted",
+        /// A leader-to-be met a voter with a longer history.
+        LongerHistory = "longer-history",
+        /// A leader met a server that had accepted a later epoch.
+        LaterEpoch = "later-epoch",
+        /// A blank or damaged server was repaired.
+        Repaired = "repaired",
+        /// A leader dropped a follower that did not keep up.
+        SlowFollower = "slow-follower",
+        /// A leader used up its epoch's zxids.
+        Rollover = "rollover",
+        /// A server went into an election with a membership change in doubt.
+        ElectionWithPendingMembership = "election-with-pending-membership",
+        /// A leader committed its own removal.
+        LeaderRemoved = "leader-removed",
 
         // Requests, sessions and watches.
         /// A request came through a server that its session had left.

@@ -1,0 +1,384 @@
+//! The server as its host sees it. This file routes inputs and moves between roles.
+
+use std::mem;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+
+use crate::clients::{Mode, Status};
+use crate::config::{Address, Config, Membership};
+use crate::env::Env;
+use crate::hooks::{Bug, Event, Hooks, Standing, StepDown};
+use crate::io::{ConnId, DiskResult, Effect, Lane, Now, Port, Remote};
+use crate::net::Net;
+use crate::replica::Replica;
+use crate::store::{LogLane, Progress, Recovery};
+use crate::zab::{Election, Follower, Leader, Lobby, Outcome, State, Subscribers};
+
+/// One ZooKeeper server.
+///
+/// Give it a batch of inputs through the `handle_*` methods, then call [`Server::poll`] and carry
+/// out the effects. Call `poll` also after `new`, and when the deadline that it returned comes.
+pub struct Server<H> {
+    env: Env<H>,
+    replica: Replica,
+    role: Role,
+    election: Election,
+    subscribers: Subscribers,
+    lobby: Lobby,
+    serving: Option<Mode>,
+    /// The membership that the listeners were last set up for.
+    announced: Option<Arc<Membership>>,
+    /// The highest epoch that another server is known to have accepted.
+    epoch_floor: u32,
+}
+
+enum Role {
+    Recovering(Box<Recovery>, LogLane),
+    /// Waiting for the disk, so that the history that we offer in an election is the one on it.
+    Draining,
+    Looking,
+    Leading(Leader),
+    Following(Follower),
+    /// Waiting for the disk before it exits.
+    Stopping,
+    Stopped,
+}
+
+impl<H: Hooks> Server<H> {
+    /// `entropy` must be secret and new at each start, as session passwords come from it.
+    pub fn new(config: Config, entropy: [u8; 32], hooks: H, now: Now) -> Self {
+        let mut env =
+            Env { config, now, net: Net::default(), hooks, rng: StdRng::from_seed(entropy) };
+        let config = &env.config;
+        for (port, address) in [
+            (Port::Client, &config.client_address),
+            (Port::SecureClient, &config.secure_client_address),
+        ] {
+            address.iter().for_each(|a| env.net.emit(Effect::Listen { port, address: a.clone() }));
+        }
+        let mut lane = LogLane::default();
+        lane.start(&mut env, Recovery::first_job());
+        Server {
+            replica: Replica::new(&mut env),
+            env,
+            role: Role::Recovering(Box::default(), lane),
+            election: Election::default(),
+            subscribers: Subscribers::default(),
+            lobby: Lobby::default(),
+            serving: None,
+            announced: None,
+            epoch_floor: 0,
+        }
+    }
+
+    pub fn handle_accept(&mut self, now: Now, port: Port, remote: Remote) -> ConnId {
+        let env = self.env.at(now);
+        let conn = env.net.open(port);
+        match port {
+            Port::Client | Port::SecureClient => self.replica.clients.accept(env, conn, remote),
+            Port::Quorum => self.lobby.accept(env, conn),
+            Port::Election => self.subscribers.accept(env, conn),
+        }
+        conn
+    }
+
+    pub fn handle_bytes(&mut self, now: Now, conn: ConnId, bytes: &[u8]) {
+        let (env, replica) = (self.env.at(now), &mut self.replica);
+        match (env.net.port(conn), &mut self.role) {
+            (None, _) => {}
+            (Some(Port::Client | Port::SecureClient), _) => {
+                replica.clients.receive(env, &replica.db, conn, bytes);
+            }
+            (Some(Port::Election), role) if self.subscribers.holds(conn) => {
+                let knock = self.subscribers.receive(env, replica, conn, bytes);
+                if let (Some(knock), Role::Looking) = (knock, role) {
+                    self.election.knocked(env, knock);
+                }
+            }
+            (Some(Port::Election), _) => self.election.receive(env, replica, conn, bytes),
+            (Some(Port::Quorum), Role::Following(follower)) if follower.conn() == conn => {
+                if let Err(reason) = follower.receive(env, replica, bytes) {
+                    self.step_down(reason);
+                }
+            }
+            (Some(Port::Quorum), Role::Leading(leader)) if !self.lobby.holds(conn) => {
+                leader.receive(env, replica, conn, bytes);
+            }
+            (Some(Port::Quorum), _) => self.lobby.receive(env, conn, bytes),
+        }
+    }
+
+    /// The network has taken `count` more of the bytes that were sent on `conn`.
+    pub fn handle_sent(&mut self, now: Now, conn: ConnId, count: usize) {
+        let env = self.env.at(now);
+        env.net.sent(conn, count);
+        if let Some(Port::Client | Port::SecureClient) = env.net.port(conn) {
+            self.replica.clients.sent(conn);
+        }
+    }
+
+    /// The other end closed or reset the connection, or dialling failed.
+    pub fn handle_closed(&mut self, now: Now, conn: ConnId) {
+        let env = self.env.at(now);
+        match (env.net.forget(conn), &mut self.role) {
+            (None, _) => {}
+            (Some(Port::Client | Port::SecureClient), _) => self.replica.clients.closed(env, conn),
+            (Some(Port::Election), _) => {
+                self.subscribers.closed(conn);
+                self.election.closed(conn);
+            }
+            (Some(Port::Quorum), Role::Following(follower)) if follower.conn() == conn => {
+                self.step_down(StepDown::LostLeader);
+            }
+            (Some(Port::Quorum), Role::Leading(leader)) if !self.lobby.holds(conn) => {
+                leader.closed(env, &mut self.replica, conn);
+            }
+            (Some(Port::Quorum), _) => self.lobby.closed(conn),
+        }
+    }
+
+    pub fn handle_disk(&mut self, now: Now, lane: Lane, result: DiskResult) {
+        let (env, replica) = (self.env.at(now), &mut self.replica);
+        match (&mut self.role, lane, result) {
+            (Role::Stopped, ..) => {}
+            (Role::Recovering(_, lane), _, Err(error)) => lane.fail(env, &error),
+            (Role::Recovering(recovery, lane), _, Ok(output)) => {
+                lane.finish();
+                match recovery.advance(env, replica, output) {
+                    Progress::Next(ops) => lane.start(env, ops),
+                    Progress::Done => self.role = Role::Draining,
+                    Progress::Refused(reason) => self.exit(Err(reason)),
+                }
+            }
+            (_, Lane::Log, result) => replica.store.log_job_finished(env, result),
+            (_, Lane::Background, result) => {
+                replica.store.background_job_finished(env, &mut replica.db, result);
+            }
+        }
+    }
+
+    /// Asks the server to stop. [`Effect::Exit`] follows.
+    pub fn handle_shutdown(&mut self, now: Now) {
+        self.env.at(now);
+        match self.role {
+            Role::Recovering(..) => self.exit(Ok(())),
+            Role::Stopping | Role::Stopped => {}
+            _ => {
+                self.step_down(StepDown::Shutdown);
+                self.replica.record_commit();
+                self.role = Role::Stopping;
+            }
+        }
+    }
+
+    /// Ends a batch of inputs, and says by when to call again, on [`Now::steady`].
+    pub fn poll(&mut self, now: Now, effects: &mut Vec<Effect>) -> Duration {
+        self.env.at(now);
+        self.poll_roles();
+        if self.replica.clients.deadline() <= now.steady {
+            // A commit makes room for more requests, which need not wait for another batch.
+            self.poll_clients();
+            if self.replica.clients.has_submissions() {
+                self.poll_roles();
+            }
+        }
+        self.announce_membership();
+
+        let (env, replica) = (&mut self.env, &mut self.replica);
+        let (state, deadline) = match &self.role {
+            Role::Recovering(_, lane) => (State::Away, lane.deadline()),
+            Role::Draining | Role::Stopping | Role::Stopped => (State::Away, Duration::MAX),
+            Role::Looking => (State::Looking, self.election.deadline()),
+            Role::Following(follower) => (State::Following, follower.deadline(env)),
+            Role::Leading(leader) if leader.is_established() => {
+                (State::Established, leader.deadline(env))
+            }
+            Role::Leading(leader) => (State::Leading, leader.deadline(env)),
+        };
+        self.subscribers.poll(env, |env| self.election.notice(env, replica, state));
+        let may_wait = matches!(self.role, Role::Draining | Role::Looking | Role::Leading(_));
+        self.lobby.close_until(env, if may_wait { now.steady } else { Duration::MAX });
+        if !matches!(self.role, Role::Recovering(..) | Role::Stopped) {
+            replica.store.poll(env, &mut replica.db, self.serving.is_some());
+        }
+        env.net.drain(effects);
+        let others = [replica.store.deadline(), replica.clients.deadline(), self.lobby.deadline()];
+        let read_only = self.read_only_from().filter(|_| self.serving.is_none());
+        others
+            .into_iter()
+            .chain(read_only)
+            .fold(deadline.min(self.subscribers.deadline()), Duration::min)
+    }
+
+    fn poll_roles(&mut self) {
+        while self.poll_role() {}
+        self.update_service();
+    }
+
+    /// Lets the role act, and says whether it gave way to another.
+    fn poll_role(&mut self) -> bool {
+        let (env, replica) = (&mut self.env, &mut self.replica);
+        let result = match &mut self.role {
+            Role::Recovering(_, lane) => {
+                lane.poll(env);
+                Ok(())
+            }
+            Role::Draining if replica.store.is_drained() => {
+                self.election.begin(env, replica);
+                self.role = Role::Looking;
+                return true;
+            }
+            Role::Looking => {
+                let Some(outcome) = self.election.poll(env, replica) else { return false };
+                self.role = match outcome {
+                    Outcome::Lead => Role::Leading(Leader::new(env, replica, self.epoch_floor)),
+                    Outcome::Follow { leader, address } => {
+                        tracing::info!("following server {leader}");
+                        Role::Following(Follower::new(env, replica, leader, &address))
+                    }
+                };
+                self.update_service();
+                return true;
+            }
+            Role::Leading(leader) if leader.is_gathering() && self.election.has_rival(env) => {
+                Err(StepDown::Outranked)
+            }
+            Role::Leading(leader) => leader.poll(env, replica, &mut self.lobby),
+            Role::Following(follower) => follower.poll(env, replica),
+            Role::Stopping if replica.store.is_drained() || replica.store.is_failing() => {
+                self.exit(Ok(()));
+                Ok(())
+            }
+            Role::Draining | Role::Stopping | Role::Stopped => Ok(()),
+        };
+        result.map_err(|reason| self.step_down(reason)).is_err()
+    }
+
+    fn step_down(&mut self, reason: StepDown) {
+        let (env, replica) = (&mut self.env, &mut self.replica);
+        match mem::replace(&mut self.role, Role::Draining) {
+            Role::Leading(leader) => self.epoch_floor = leader.leave(env, replica),
+            Role::Following(follower) => follower.leave(env, replica),
+            _ => return self.update_service(),
+        }
+        tracing::info!("giving up the role: {reason}");
+        env.hooks.observe(|| Event::SteppedDown(reason));
+        if env.hooks.bug(Bug::Zk2845) {
+            replica.history.truncate(replica.db.zxid());
+        }
+        self.update_service();
+    }
+
+    fn exit(&mut self, result: Result<(), String>) {
+        self.env.net.emit(Effect::Exit(result));
+        self.role = Role::Stopped;
+    }
+
+    /// When a server without a quorum starts to serve reads, if it ever does.
+    fn read_only_from(&self) -> Option<Duration> {
+        let may = self.env.config.read_only_mode
+            && matches!(self.role, Role::Looking)
+            && self.replica.store.epochs().standing == Standing::Intact;
+        may.then(|| self.election.began() + self.env.config.tick)
+    }
+
+    /// Starts or stops serving clients, as the role allows.
+    fn update_service(&mut self) {
+        let config = &self.env.config;
+        let mode = match &self.role {
+            Role::Leading(leader) if leader.is_established() => {
+                Some(if config.membership.is_some() { Mode::Leader } else { Mode::Standalone })
+            }
+            Role::Following(follower) if follower.is_up_to_date() => {
+                let votes = self.replica.membership().is_voter(config.id);
+                Some(if votes { Mode::Follower } else { Mode::Observer })
+            }
+            _ => self
+                .read_only_from()
+                .filter(|&from| from <= self.env.now.steady)
+                .map(|_| Mode::ReadOnly),
+        };
+        if mem::replace(&mut self.serving, mode) == mode {
+            return;
+        }
+        let Some(mode) = mode else { return self.replica.clients.stop_serving(&mut self.env) };
+        let read_only = mode == Mode::ReadOnly;
+        if !read_only {
+            self.election.succeeded(&mut self.env);
+        }
+        tracing::info!("serving clients as {mode:?}");
+        self.env.hooks.observe(|| Event::Serving { read_only });
+        self.replica.clients.start_serving(&mut self.env, mode);
+    }
+
+    /// Listens where the membership says that we do.
+    fn announce_membership(&mut self) {
+        let (env, membership) = (&mut self.env, self.replica.membership().clone());
+        let is_known =
+            self.announced.as_ref().is_some_and(|known| known.version == membership.version);
+        if is_known
+            || env.config.membership.is_none()
+            || matches!(self.role, Role::Recovering(..) | Role::Stopped)
+        {
+            return;
+        }
+        let id = env.config.id;
+        // A server that was removed keeps the addresses that it had.
+        let configured = env.config.membership.as_ref().and_then(|m| m.members.get(&id));
+        let before = self.announced.as_ref().and_then(|known| known.members.get(&id));
+        if let Some(member) =
+            membership.members.get(&id).or(configured.filter(|_| self.announced.is_none()))
+        {
+            for (port, now, was) in [
+                (Port::Quorum, member.quorum.first(), before.and_then(|m| m.quorum.first())),
+                (Port::Election, member.election.first(), before.and_then(|m| m.election.first())),
+            ] {
+                let Some(address) = now.filter(|_| now != was) else { continue };
+                let everywhere = env.config.quorum_listen_on_all_ips || member.quorum.len() > 1;
+                let address = if everywhere {
+                    Address { host: "0.0.0.0".into(), ..*address }
+                } else {
+                    address.clone()
+                };
+                env.net.emit(Effect::Listen { port, address });
+            }
+            let was = before.or(configured).and_then(|member| member.client.as_ref());
+            if let Some(address) =
+                member.client.clone().filter(|now| was.is_some_and(|was| was != now))
+            {
+                env.net.emit(Effect::Listen { port: Port::Client, address });
+            }
+        }
+        if self.announced.replace(membership.clone()).is_some() {
+            // After a restart we must not look for a quorum of servers that may be gone by then.
+            self.replica.record_commit();
+        }
+        if membership.version.0 > 0 {
+            env.net.emit(Effect::Reconfigured(membership));
+        }
+    }
+
+    fn poll_clients(&mut self) {
+        let membership = self.replica.membership().clone();
+        let (role, Replica { db, store, clients, .. }) = (&self.role, &mut self.replica);
+        let is_ensemble = self.env.config.membership.is_some();
+        clients.poll(&mut self.env, db, &|| {
+            let (snapshot_bytes, log_bytes) = store.sizes();
+            let peer_state = match role {
+                Role::Leading(leader) if leader.is_established() => "leading - broadcast",
+                Role::Leading(_) => "leading - discovery",
+                Role::Following(follower) if follower.is_up_to_date() => "following - broadcast",
+                Role::Following(_) => "following - synchronization",
+                _ => "looking - election",
+            };
+            let mut status = Status { snapshot_bytes, log_bytes, peer_state, ..Status::default() };
+            if let Role::Leading(leader) = role {
+                leader.report(&membership, &mut status);
+            }
+            Status { membership: is_ensemble.then(|| membership.clone()), ..status }
+        });
+    }
+}

@@ -1,0 +1,393 @@
+//! What a server keeps on disk: a manifest, log files and snapshots.
+//!
+//! Everything that a role may wait for goes through one queue and reaches the disk in order.
+//! Entries that arrive during one sync share the next, with no timer.
+
+mod background;
+mod block;
+mod frame;
+mod lane;
+mod manifest;
+mod recovery;
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use bytes::Bytes;
+use rand::RngExt;
+use zoosim_wire::Zxid;
+
+use background::Background;
+pub use lane::LogLane;
+pub use manifest::{Epochs, SnapshotFile};
+use manifest::{LogFile, Manifest};
+pub use recovery::{Audit, Progress, Recovery, audit};
+
+use crate::batch::Batch;
+use crate::db::Database;
+use crate::env::Env;
+use crate::hooks::{Bug, Event, Hooks, Mark, Standing};
+use crate::io::{Dir, DiskOp, DiskResult, File};
+
+/// Queued entries beyond this go into a frame of their own.
+const FRAME_BYTES: usize = 4 << 20;
+/// The queue holds so much before those who fill it must wait.
+const QUEUE_BYTES: usize = 64 << 20;
+/// Syncing blocks that were written before costs half as much as syncing new ones, so small
+/// frames are given a run of zeros to land on. Large ones would only be written twice.
+static RUNWAY: [u8; 256 << 10] = [0; 256 << 10];
+const SMALL_FRAME: usize = 4 << 10;
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[error("{file} is damaged at byte {offset}: {what}")]
+pub struct Damage {
+    file: File,
+    offset: u64,
+    what: &'static str,
+}
+
+impl Damage {
+    fn new(file: File, offset: u64, what: &'static str) -> Damage {
+        Damage { file, offset, what }
+    }
+}
+
+/// A place in the queue.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub struct Ticket(u64);
+
+enum Task {
+    Log(Entries),
+    Epochs(Epochs),
+    /// A slice of the leader's snapshot.
+    Slice {
+        ops: Vec<DiskOp>,
+        bytes: usize,
+    },
+    /// The leader's snapshot takes the place of all else.
+    Install(SnapshotFile),
+    /// A snapshot of our own is durable.
+    Publish(SnapshotFile),
+}
+
+struct Entries {
+    after: Zxid,
+    last: Zxid,
+    committed: Zxid,
+    batches: Vec<Batch>,
+    bytes: usize,
+}
+
+pub struct Store {
+    /// As of the job that is running.
+    manifest: Manifest,
+    /// As of the last job that finished.
+    stored: Manifest,
+    lane: LogLane,
+    queue: VecDeque<Task>,
+    /// `None` while the job only makes a new log for the next task.
+    running: Option<Task>,
+    running_since: Duration,
+    issued: u64,
+    finished: u64,
+    queued_bytes: usize,
+    /// Where the log will end when the queue is empty, and where it ends on disk.
+    last: Zxid,
+    durable: Zxid,
+    /// How much of the last log has been written, if only with zeros.
+    runway_end: u64,
+    next_number: u64,
+    background: Background,
+}
+
+impl Default for Store {
+    fn default() -> Store {
+        Store::new(Manifest::empty(Standing::Blank), &[], Zxid::ZERO)
+    }
+}
+
+impl Store {
+    fn new(manifest: Manifest, listing: &[(File, u64)], last: Zxid) -> Store {
+        let numbers = listing.iter().copied().chain(manifest.files()).map(|(file, _)| match file {
+            File::Snapshot(number) | File::Log(number) => number,
+            File::Manifest | File::ManifestDraft => 0,
+        });
+        Store {
+            next_number: numbers.max().unwrap_or(0) + 1,
+            stored: manifest.clone(),
+            manifest,
+            lane: LogLane::default(),
+            queue: VecDeque::new(),
+            running: None,
+            running_since: Duration::ZERO,
+            issued: 0,
+            finished: 0,
+            queued_bytes: 0,
+            last,
+            durable: last,
+            runway_end: 0,
+            background: Background::default(),
+        }
+    }
+
+    /// The epochs that are on disk.
+    pub fn epochs(&self) -> Epochs {
+        self.stored.epochs
+    }
+
+    /// Lets a blank server take part in founding an ensemble. The next epoch stored records it.
+    pub fn found(&mut self) {
+        self.stored.epochs.standing = Standing::Intact;
+        self.manifest.epochs.standing = Standing::Intact;
+    }
+
+    pub fn durable(&self) -> Zxid {
+        self.durable
+    }
+
+    /// The place of the last task queued.
+    pub fn ticket(&self) -> Ticket {
+        Ticket(self.issued)
+    }
+
+    pub fn is_done(&self, ticket: Ticket) -> bool {
+        ticket.0 <= self.finished
+    }
+
+    pub fn is_drained(&self) -> bool {
+        self.is_done(self.ticket())
+    }
+
+    pub fn is_failing(&self) -> bool {
+        self.lane.is_failing()
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.queued_bytes > QUEUE_BYTES
+    }
+
+    /// When the running job began.
+    pub fn busy_since(&self) -> Option<Duration> {
+        (!self.lane.is_free()).then_some(self.running_since)
+    }
+
+    pub fn deadline(&self) -> Duration {
+        self.lane.deadline()
+    }
+
+    /// The bytes in snapshots, and in logs.
+    pub fn sizes(&self) -> (u64, u64) {
+        let snapshots = self.manifest.starts.iter().flatten().map(|snapshot| snapshot.len);
+        (snapshots.sum(), self.manifest.logs.iter().map(|log| log.end).sum())
+    }
+
+    fn push(&mut self, task: Task) -> Ticket {
+        self.queue.push_back(task);
+        self.issued += 1;
+        self.ticket()
+    }
+
+    /// The queued frame that more entries can join, which is a new one if need be.
+    fn open_frame(&mut self, committed: Zxid) -> &mut Entries {
+        let last = self.last;
+        if !matches!(self.queue.back(), Some(Task::Log(e)) if e.last == last && e.bytes < FRAME_BYTES)
+        {
+            self.push(Task::Log(Entries {
+                after: last,
+                last,
+                committed,
+                batches: Vec::new(),
+                bytes: 0,
+            }));
+        }
+        let Some(Task::Log(entries)) = self.queue.back_mut() else { unreachable!() };
+        entries.committed = committed;
+        entries
+    }
+
+    pub fn append(&mut self, batch: Batch, committed: Zxid) {
+        let (last, bytes) = (batch.last(), batch.bytes().len());
+        let entries = self.open_frame(committed);
+        entries.last = last;
+        entries.bytes += bytes;
+        entries.batches.push(batch);
+        self.queued_bytes += bytes;
+        self.last = last;
+    }
+
+    /// Records what is committed without waiting for more entries to carry the news.
+    pub fn mark(&mut self, committed: Zxid) {
+        self.open_frame(committed);
+    }
+
+    pub fn truncate(&mut self, to: Zxid, committed: Zxid) {
+        self.last = to;
+        self.mark(committed);
+    }
+
+    pub fn store_epochs(&mut self, epochs: Epochs) -> Ticket {
+        self.push(Task::Epochs(epochs))
+    }
+
+    /// Makes a file for the snapshot that the leader is about to send.
+    pub fn receive_snapshot(&mut self, db: &mut Database, zxid: Zxid) -> SnapshotFile {
+        self.background.abandon(db);
+        self.next_number += 1;
+        SnapshotFile { number: self.next_number - 1, len: 0, zxid }
+    }
+
+    pub fn receive_slice<H: Hooks>(&mut self, env: &Env<H>, file: &mut SnapshotFile, slice: &[u8]) {
+        let mut ops = file.append(slice);
+        // Each slice is synced with its write, so that a job that fails can be repeated alone.
+        if !env.hooks.bug(Bug::Zk2872) {
+            ops.push(DiskOp::Sync(File::Snapshot(file.number)));
+        }
+        self.queued_bytes += slice.len();
+        self.push(Task::Slice { ops, bytes: slice.len() });
+    }
+
+    pub fn install(&mut self, db: &mut Database, file: SnapshotFile) {
+        self.background.abandon(db);
+        self.last = file.zxid;
+        self.push(Task::Install(file));
+    }
+
+    /// Tells the snapshot schedule of committed entries, which recovery would have to replay.
+    pub fn count(&mut self, txns: u64, bytes: usize) {
+        self.background.count(txns, bytes);
+    }
+
+    /// Starts the next jobs. Snapshots start only if `may_snapshot`.
+    pub fn poll<H: Hooks>(&mut self, env: &mut Env<H>, db: &mut Database, may_snapshot: bool) {
+        self.lane.poll(env);
+        if self.lane.is_free()
+            && let Some(task) = self.queue.pop_front()
+        {
+            let ops = self.begin(env, task);
+            self.running_since = env.now.steady;
+            self.lane.start(env, ops);
+        }
+        self.background.poll(env, db, || {
+            self.next_number += u64::from(may_snapshot);
+            may_snapshot.then(|| self.next_number - 1)
+        });
+    }
+
+    fn begin<H: Hooks>(&mut self, env: &mut Env<H>, mut task: Task) -> Vec<DiskOp> {
+        let mut ops = Vec::new();
+        match &mut task {
+            Task::Log(entries) => {
+                if !self.write_frame(env, entries, &mut ops) {
+                    self.start_log(env, entries.bytes, &mut ops);
+                    self.queue.push_front(task);
+                    return ops;
+                }
+            }
+            Task::Slice { ops: slice, .. } => ops = std::mem::take(slice),
+            Task::Epochs(epochs) => {
+                self.manifest.epochs = *epochs;
+                self.manifest.write(&mut ops);
+            }
+            Task::Install(file) => {
+                ops.push(DiskOp::SyncDir(Dir::Data));
+                self.manifest.starts = vec![Some(*file)];
+                self.manifest.logs.clear();
+                self.manifest.write(&mut ops);
+            }
+            Task::Publish(file) => {
+                self.manifest.add_snapshot(*file, env.config.limits.snapshots_kept);
+                self.manifest.write(&mut ops);
+            }
+        }
+        self.running = Some(task);
+        ops
+    }
+
+    /// Adds the steps that log these entries, unless the last log has no room for them.
+    fn write_frame<H: Hooks>(
+        &mut self,
+        env: &Env<H>,
+        entries: &Entries,
+        ops: &mut Vec<DiskOp>,
+    ) -> bool {
+        let Some(log) = self.manifest.logs.last_mut() else { return false };
+        let (file, start) = (File::Log(log.number), frame::start_after(log.end));
+        let end = start + frame::size(entries.bytes) as u64;
+        if end > log.len {
+            return false;
+        }
+        let bytes = frame::encode(log, start, entries.after, entries.committed, &entries.batches);
+        ops.push(DiskOp::Write { file, offset: start, bytes });
+        if end > self.runway_end && entries.bytes <= SMALL_FRAME {
+            let len = (log.len - end).min(log.len / 8).min(RUNWAY.len() as u64);
+            let bytes = Bytes::from_static(&RUNWAY[..len as usize]);
+            ops.push(DiskOp::Write { file, offset: end, bytes });
+            self.runway_end = end + len;
+        }
+        ops.push(DiskOp::Sync(file));
+        (log.end, log.highest) = (end, log.highest.max(entries.last));
+        if entries.bytes > 0 {
+            env.hooks.observe(|| Event::Logging { last: entries.last, file, start, end });
+        }
+        true
+    }
+
+    fn start_log<H: Hooks>(&mut self, env: &mut Env<H>, payload: usize, ops: &mut Vec<DiskOp>) {
+        if !self.manifest.logs.is_empty() {
+            env.hooks.mark(Mark::LogRolled);
+        }
+        let (number, len) =
+            (self.next_number, env.config.limits.log_size.max(frame::size(payload) as u64));
+        let file = File::Log(number);
+        self.next_number += 1;
+        self.runway_end = 0;
+        self.manifest.logs.push(LogFile {
+            number,
+            len,
+            salt: env.rng.random(),
+            end: 0,
+            highest: Zxid::ZERO,
+        });
+        ops.extend([DiskOp::Create { file, len }, DiskOp::Sync(file), DiskOp::SyncDir(Dir::Log)]);
+        self.manifest.write(ops);
+    }
+
+    pub fn log_job_finished<H: Hooks>(&mut self, env: &mut Env<H>, result: DiskResult) {
+        if let Err(error) = result
+            && !(env.hooks.bug(Bug::Zk2307) && matches!(self.running, Some(Task::Epochs(_))))
+        {
+            return self.lane.fail(env, &error);
+        }
+        self.lane.finish();
+        let Some(task) = self.running.take() else { return self.stored.clone_from(&self.manifest) };
+        self.finished += 1;
+        match task {
+            Task::Log(Entries { last, bytes, .. }) => {
+                self.durable = last;
+                self.queued_bytes -= bytes;
+                return;
+            }
+            Task::Slice { bytes, .. } => return self.queued_bytes -= bytes,
+            Task::Epochs(Epochs { accepted, current, standing, .. }) => {
+                env.hooks.observe(|| Event::EpochsStored { accepted, current, standing });
+            }
+            Task::Install(SnapshotFile { zxid, .. }) | Task::Publish(SnapshotFile { zxid, .. }) => {
+                self.durable = self.durable.max(zxid);
+                self.background.purge_soon();
+                env.hooks.observe(|| Event::SnapshotStored { zxid });
+            }
+        }
+        self.stored.clone_from(&self.manifest);
+    }
+
+    pub fn background_job_finished<H: Hooks>(
+        &mut self,
+        env: &mut Env<H>,
+        db: &mut Database,
+        result: DiskResult,
+    ) {
+        if let Some(file) = self.background.finished(env, db, &self.stored, result) {
+            self.push(Task::Publish(file));
+        }
+    }
+}

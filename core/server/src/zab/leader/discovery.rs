@@ -1,0 +1,140 @@
+//! How a server that won a vote becomes the established leader of a new epoch.
+//!
+//! 1. It picks an epoch above all that a quorum has accepted.
+//! 2. A quorum promises to follow no older leader. None of them has a better history, so this
+//!    server's history holds all that was, or ever will be, committed in an earlier epoch.
+//! 3. A quorum takes that history over, which commits it.
+
+use std::time::Duration;
+
+use rand::RngExt;
+
+use super::learner::Learner;
+use crate::config::ServerId;
+use crate::env::Env;
+use crate::hooks::{Bug, Event, Hooks};
+use crate::replica::Replica;
+use crate::store::{Epochs, Ticket};
+use crate::zab::Quorums;
+
+pub struct Discovery {
+    step: Step,
+    began: Duration,
+    /// Those that accepted this epoch from us first. Another server may have picked the same
+    /// number, and each promise must count for only one of the two.
+    promised: Vec<ServerId>,
+}
+
+#[derive(Clone, Copy)]
+enum Step {
+    Gathering,
+    /// Each of these has the ticket of our own epochs on their way to disk.
+    Promising(Epochs, Ticket),
+    Syncing(Epochs, Ticket),
+}
+
+impl Discovery {
+    pub fn new(now: Duration) -> Discovery {
+        Discovery { step: Step::Gathering, began: now, promised: Vec::new() }
+    }
+
+    /// The epoch and the ensemble's id, once they are chosen.
+    pub fn epochs(&self) -> Option<Epochs> {
+        match self.step {
+            Step::Gathering => None,
+            Step::Promising(epochs, _) | Step::Syncing(epochs, _) => Some(epochs),
+        }
+    }
+
+    pub fn may_sync(&self) -> bool {
+        matches!(self.step, Step::Syncing(..))
+    }
+
+    pub fn promise(&mut self, learner: &Learner) {
+        let is_first = self.epochs().is_some_and(|epochs| learner.hello.accepted < epochs.accepted);
+        if is_first && learner.hello.intact {
+            self.promised.push(learner.hello.id);
+        }
+    }
+
+    /// Those who voted for us dial at once, while a sync may take long.
+    pub fn deadline<H>(&self, env: &Env<H>) -> Duration {
+        let config = &env.config;
+        self.began
+            + if self.may_sync() {
+                config.init_timeout().max(config.sync_timeout())
+            } else {
+                config.sync_timeout()
+            }
+    }
+
+    /// Takes every step that it can, and says whether the leader is now established.
+    /// The epoch will be above `floor`.
+    pub fn advance<H: Hooks>(
+        &mut self,
+        env: &mut Env<H>,
+        replica: &mut Replica,
+        learners: &[Learner],
+        floor: u32,
+    ) -> bool {
+        let (me, quorums) = (env.config.id, replica.quorums());
+        match self.step {
+            Step::Gathering => {
+                let ours = replica.store.epochs();
+                let theirs = learners.iter().map(|l| l.hello).filter(|hello| hello.intact);
+                let accepted: Vec<_> = [(me, ours.accepted)]
+                    .into_iter()
+                    .chain(theirs.map(|h| (h.id, h.accepted)))
+                    .collect();
+                if quorum(env, &quorums, accepted.iter().map(|&(id, _)| id)).is_some() {
+                    let mut epoch = ours.accepted.max(floor) + 1;
+                    for theirs in learners.iter().map(|learner| learner.hello.accepted) {
+                        if theirs > epoch || (theirs == epoch && !env.hooks.bug(Bug::Zk1343)) {
+                            epoch = theirs + 1;
+                        }
+                    }
+                    env.hooks.observe(|| Event::EpochChosen { epoch, accepted: &accepted });
+                    let ensemble =
+                        if ours.current == 0 { env.rng.random::<u64>() | 1 } else { ours.ensemble };
+                    let epochs = Epochs { accepted: epoch, ensemble, ..ours };
+                    self.step = Step::Promising(epochs, replica.store.store_epochs(epochs));
+                }
+            }
+            Step::Promising(epochs, stored) if replica.store.is_done(stored) => {
+                if let Some(quorum) =
+                    quorum(env, &quorums, self.promised.iter().copied().chain([me]))
+                {
+                    env.hooks
+                        .observe(|| Event::Discovered { epoch: epochs.accepted, quorum: &quorum });
+                    let epochs = Epochs { current: epochs.accepted, ..epochs };
+                    self.step = Step::Syncing(epochs, replica.store.store_epochs(epochs));
+                }
+            }
+            Step::Syncing(epochs, stored) if replica.store.is_done(stored) => {
+                let synced = learners.iter().filter(|l| l.counts()).map(|l| l.hello.id);
+                let quorum: Vec<_> =
+                    synced.chain([me]).filter(|&id| quorums.is_voter(id)).collect();
+                if quorums.are_met(|id| quorum.contains(&id)) {
+                    let (epoch, last) = (epochs.current, replica.history.last());
+                    env.hooks.observe(|| Event::Established { epoch, last, quorum: &quorum });
+                    return true;
+                }
+            }
+            Step::Promising(..) | Step::Syncing(..) => {}
+        }
+        false
+    }
+}
+
+/// The voters among these servers, if they are a quorum.
+fn quorum<H: Hooks>(
+    env: &Env<H>,
+    quorums: &Quorums,
+    servers: impl Iterator<Item = ServerId>,
+) -> Option<Vec<ServerId>> {
+    let by_heads = env.hooks.bug(Bug::Zk2959);
+    let ids: Vec<_> = servers.filter(|&id| by_heads || quorums.is_voter(id)).collect();
+    let is_met = quorums.are_met(|id| ids.contains(&id))
+        || (by_heads && 2 * ids.len() > quorums.active.voters().count());
+    is_met.then_some(ids)
+}

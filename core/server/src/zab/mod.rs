@@ -1,0 +1,17 @@
+//! Election and ZAB. Read in this order:
+//!
+//! 1. [`election`]: servers agree on the one with the best history.
+//! 2. [`leader`] and [`follower`]: discovery, sync and broadcast, in the terms of [`message`].
+
+mod election;
+mod follower;
+mod leader;
+mod link;
+mod message;
+mod quorums;
+
+pub use election::{Election, Outcome, State, Subscribers};
+pub use follower::Follower;
+pub use leader::Leader;
+pub use link::Lobby;
+pub use quorums::Quorums;
