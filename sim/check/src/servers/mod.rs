@@ -5,14 +5,16 @@ mod calm;
 mod disks;
 mod ledger;
 mod quorums;
+mod requests;
 mod roles;
 mod sessions;
 
 use std::time::Duration;
 
+use crate::clients::{self, Traffic};
 use crate::{
     ConnectionId, Entry, History, Observation, Property, Record, ServerEvent, ServerId, Settings,
-    Timing, Violation,
+    Timing, Verdict, Violation,
 };
 use calm::Calm;
 use disks::Disks;
@@ -109,9 +111,16 @@ impl Checker {
     /// Ends the run and checks what clients saw.
     pub fn finish(mut self, time: Duration) -> (History, Option<Violation>) {
         let stuck = self.calm.check(time, &self.roles, &self.quorums, &self.ledger);
-        self.calm.finish(time);
+        let (timing, steady) = self.calm.finish(time);
         let history = History { transactions: Some(self.ledger.transactions()), ..self.history };
-        (history, stuck.err())
+        let verdict = Traffic::pair(&history).and_then(|traffic| {
+            if let Verdict::Broken(violation) = clients::check_traffic(&traffic) {
+                return Err(violation);
+            }
+            stuck?;
+            requests::check(&traffic, timing, &steady, time)
+        });
+        (history, verdict.err())
     }
 
     /// Ends a run that is already known to be broken.
