@@ -1,27 +1,37 @@
 //! A simulated network, disks and clocks for zoosim ensembles.
+//!
+//! [`run`] takes a [`Plan`] and gives an [`Outcome`]. Servers and clients are state machines that
+//! take turns in the order of one agenda; `director` leads them through the phases of a run.
 
-#![allow(dead_code)]
+#![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
 
+mod agenda;
+mod client;
+mod clock;
+mod digest;
+mod director;
+mod disk;
+mod executor;
+mod faults;
+mod guest;
+mod net;
 mod outcome;
 mod plan;
+mod random;
+mod run;
+mod sandbox;
+mod server;
 mod story;
+mod world;
 
 pub use outcome::{Options, Outcome};
 pub use plan::{
     DiskPlan, Ensemble, Fault, FaultKind, Moment, NetworkPlan, Plan, PlanError, Seat, ServerPlan,
     Target, Trigger, Who,
 };
+pub use run::run;
 pub use story::{Activity, Beat, Happening, Party, Phase, ServerState};
+pub use world::trace_stamp;
 
 /// The clients that a run adds for its final checks have ids from here on.
 pub const FIRST_PROBE: u32 = 60_000;
-
-/// Simulates and checks a plan that has passed [`Plan::validate`].
-pub fn run(_: &Plan, _: &Options) -> Outcome {
-    unimplemented!("there is no server to host yet")
-}
-
-/// The simulated time, and whose turn it is, if this thread is in a run. For stamping logs.
-pub fn trace_stamp() -> Option<(std::time::Duration, Option<Party>)> {
-    None
-}

@@ -24,6 +24,8 @@ pub struct Options {
 pub struct Outcome {
     /// The first guarantee that broke.
     pub violation: Option<Violation>,
+    /// The run never returned, and its thread goes on using a core.
+    pub hung: bool,
     /// Client requests that got a reply, not counting pings.
     pub ops: u64,
     /// The successful writes among `ops`.

@@ -135,7 +135,22 @@ impl Ensemble {
         within(self.sync_limit, 1..=1000, "sync_limit")?;
         within(self.reap_interval, MILLI..=YEAR, "reap_interval")?;
         within(self.batch_time, MICRO..=MINUTE, "batch_time")?;
-        within(self.limits.log_size, 1..=1 << 30, "limits.log_size")?;
+        let limits = &self.limits;
+        // Recovery reads a whole log file.
+        within(limits.log_size, 1..=1 << 30, "limits.log_size")?;
+        for (key, value) in [
+            ("max_request", limits.max_request as u64),
+            ("outstanding_requests", limits.outstanding_requests as u64),
+            ("client_backlog", limits.client_backlog as u64),
+            ("follower_backlog", limits.follower_backlog as u64),
+            ("snap_count", limits.snap_count),
+            ("snap_bytes", limits.snap_bytes),
+            ("snapshot_slice", limits.snapshot_slice as u64),
+            ("snapshots_kept", limits.snapshots_kept as u64),
+            ("epoch_length", limits.epoch_length.into()),
+        ] {
+            require(value > 0, format_args!("limits.{key}"), "must be at least 1")?;
+        }
 
         let grouped = self.servers.iter().any(|server| server.group.is_some());
         let mut ids = BTreeSet::new();

@@ -1,0 +1,221 @@
+//! Hosts one process of the server: hands it batches of inputs and carries out its effects.
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::time::Duration;
+
+use bytes::Bytes;
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
+use zoosim_check::{Property, ServerEvent};
+use zoosim_server::Server;
+use zoosim_server::config::{Address, ServerId};
+use zoosim_server::io::{ConnId, DiskOp, Effect, Now, Remote};
+
+use super::hooks::SimHooks;
+use crate::agenda::{Input, Node};
+use crate::clock::{NEVER, Nanos, nanos};
+use crate::executor::Life;
+use crate::net::End;
+use crate::plan::Ensemble;
+use crate::story::Party;
+use crate::world::{self, Shared, World};
+
+/// Batches in a row that may ask for the next at once, with nothing coming in or going out.
+const MOST_IDLE_SPINS: u32 = 10_000;
+
+struct Process {
+    server: Server<SimHooks>,
+    node: Node,
+    life: Life,
+    /// Not by slot: an accept may reuse one while the effects for its last connection still wait.
+    ends: HashMap<ConnId, End, FixedState>,
+    effects: Vec<Effect>,
+    /// What the server has to be told of the effects that were just carried out.
+    sent: Vec<(End, usize)>,
+    undialled: Vec<ConnId>,
+    heard: Vec<ServerId>,
+    /// The last deadline, on the server's clock and in true time.
+    deadline: (Duration, Nanos),
+    idle_spins: u32,
+}
+
+pub async fn run(node: Node) {
+    let mut process = None;
+    world::take_turns(node, |world| {
+        process.get_or_insert_with(|| Process::boot(world, node)).take_turn(world)
+    })
+    .await
+}
+
+impl Process {
+    fn boot(shared: &Shared, node: Node) -> Process {
+        let mut world = shared.borrow_mut();
+        let (now, life) = (world.clock_of(node), world.executor.life(node));
+        let config = world.plan.ensemble.config(world.servers[node].state.id);
+        let entropy = world.servers[node].entropy.entropy();
+        let hooks = SimHooks::new(shared.clone(), node, world.options.bug);
+        drop(world);
+        Process {
+            server: Server::new(config, entropy, hooks, now),
+            node,
+            life,
+            ends: HashMap::default(),
+            effects: Vec::new(),
+            sent: Vec::new(),
+            undialled: Vec::new(),
+            heard: Vec::new(),
+            deadline: (Duration::MAX, NEVER),
+            idle_spins: 0,
+        }
+    }
+
+    /// The world is never borrowed across a call into the server, whose hooks borrow it too.
+    /// Returns how long the server is busy, and its deadline.
+    fn take_turn(&mut self, shared: &Shared) -> (Nanos, Nanos) {
+        let now = shared.borrow().clock_of(self.node);
+        let mut idle = true;
+        while let Some(input) = { shared.borrow_mut().agenda.take_input(self.node) } {
+            self.hand_over(shared, now, input);
+            idle = false;
+        }
+        let deadline = loop {
+            let deadline = self.server.poll(now, &mut self.effects);
+            idle &= self.effects.is_empty();
+            if !self.carry_out(&mut shared.borrow_mut()) {
+                return (0, NEVER);
+            }
+            if self.sent.is_empty() && self.undialled.is_empty() {
+                break deadline;
+            }
+            for (end, count) in self.sent.drain(..) {
+                report_sent(&mut self.server, shared, now, end, count);
+            }
+            self.undialled.drain(..).for_each(|conn| self.server.handle_closed(now, conn));
+        };
+
+        let mut world = shared.borrow_mut();
+        world.report(self.node, ServerEvent::Polled { heard: &self.heard });
+        self.heard.clear();
+        self.idle_spins = if idle && deadline <= now.steady { self.idle_spins + 1 } else { 0 };
+        if self.idle_spins > MOST_IDLE_SPINS {
+            world.blame(self.node, Property::Panic, "spins: its deadline is always in the past");
+        }
+        if deadline != self.deadline.0 {
+            self.deadline = (deadline, world.servers[self.node].clock.when(deadline));
+        }
+        (nanos(world.plan.ensemble.batch_time), self.deadline.1)
+    }
+
+    fn hand_over(&mut self, shared: &Shared, now: Now, input: Input) {
+        match input {
+            Input::Accepted { end, port, from } => {
+                let ip = match shared.borrow().party(from) {
+                    Some(Party::Server(id)) => Ensemble::ip(id).into(),
+                    Some(Party::Client(id)) => zoosim_scenarios::client_ip(id).into(),
+                    None => unreachable!("the director dials nobody"),
+                };
+                let address = SocketAddr::new(ip, 0x8000 | end.connection() as u16);
+                let conn =
+                    self.server.handle_accept(now, port, Remote { address, certificate: None });
+                shared.borrow_mut().net.set_handle(end, conn.0);
+                self.ends.insert(conn, end);
+            }
+            Input::Readable(end) => {
+                while let Some((conn, bytes)) = { self.read(&mut shared.borrow_mut(), end) } {
+                    match bytes {
+                        Some(bytes) => self.server.handle_bytes(now, conn, &bytes),
+                        None => self.server.handle_closed(now, conn),
+                    }
+                }
+            }
+            Input::Sent { end, count } => report_sent(&mut self.server, shared, now, end, count),
+            Input::Disk(lane, result) => self.server.handle_disk(now, lane, result),
+            Input::Stop => self.server.handle_shutdown(now),
+        }
+    }
+
+    fn read(&mut self, world: &mut World, end: End) -> Option<(ConnId, Option<Bytes>)> {
+        let (handle, bytes) = world.net.read(&mut world.agenda, end)?;
+        if bytes.is_none() {
+            self.ends.remove(&ConnId(handle));
+        } else if let Some(peer) = world.servers.get(world.net.peer(end)?)
+            && !self.heard.contains(&peer.state.id)
+        {
+            self.heard.push(peer.state.id);
+        }
+        Some((ConnId(handle), bytes))
+    }
+
+    /// Returns whether the process is still alive, since a fault may land between two effects.
+    fn carry_out(&mut self, world: &mut World) -> bool {
+        let mut effects = std::mem::take(&mut self.effects);
+        world.spend(self.node, effects.len());
+        for (done, effect) in effects.drain(..).enumerate() {
+            world.strike_imminent(Some(done));
+            if world.executor.life(self.node) == self.life {
+                self.perform(world, effect);
+            }
+        }
+        self.effects = effects;
+        world.strike_imminent(None);
+        world.executor.life(self.node) == self.life
+    }
+
+    fn perform(&mut self, world: &mut World, effect: Effect) {
+        tracing::trace!(?effect);
+        let node = self.node;
+        match effect {
+            Effect::Listen { port, address } => world.net.listen(node, address.port, port),
+            Effect::Connect { conn, address, .. } => {
+                let Some(to) = resolve(world, &address) else { return self.undialled.push(conn) };
+                self.ends.insert(conn, world.net.dial(&mut world.agenda, node, conn.0, to));
+            }
+            Effect::Send { conn, bytes } => {
+                if let Some(&end) = self.ends.get(&conn) {
+                    let taken = world.send(end, bytes);
+                    self.sent.extend((taken > 0).then_some((end, taken)));
+                }
+            }
+            Effect::Read { conn, enabled } => {
+                if let Some(&end) = self.ends.get(&conn) {
+                    world.net.set_reading(&mut world.agenda, end, enabled);
+                }
+            }
+            Effect::Close { conn } => {
+                self.undialled.retain(|&failed| failed != conn);
+                if let Some(end) = self.ends.remove(&conn) {
+                    world.net.close(&mut world.agenda, end);
+                }
+            }
+            Effect::Disk { lane, ops } => {
+                for op in &ops {
+                    if let DiskOp::Write { bytes, .. } = op {
+                        world.digest.bytes(bytes);
+                    }
+                }
+                world.servers[node].disk.submit(&mut world.agenda, lane, ops);
+            }
+            Effect::Reconfigured(_) => {}
+            Effect::Exit(Ok(())) if world.servers[node].stopping => {
+                world.crash(node);
+                world.revive(node);
+                world.settle();
+            }
+            Effect::Exit(result) => {
+                let why = result.err().unwrap_or_else(|| "for no reason".into());
+                world.blame(node, Property::L2, &format!("exited: {why}"));
+            }
+        }
+    }
+}
+
+fn report_sent(server: &mut Server<SimHooks>, shared: &Shared, now: Now, end: End, count: usize) {
+    let handle = shared.borrow_mut().net.handle(end);
+    handle.inspect(|&handle| server.handle_sent(now, ConnId(handle), count));
+}
+
+fn resolve(world: &World, address: &Address) -> Option<(Node, u16)> {
+    let ip: Ipv4Addr = address.host.parse().ok()?;
+    let node = world.servers.iter().position(|server| Ensemble::ip(server.state.id) == ip)?;
+    Some((node, address.port))
+}
