@@ -3,6 +3,8 @@
 use std::io::Write;
 use std::process::ExitCode;
 
+use zoosim_scenarios::BUILT_IN;
+use zoosim_search::Source;
 use zoosim_server::hooks::{Bug, Buggify, Mark};
 
 /// List what the simulator has built in
@@ -17,6 +19,8 @@ pub struct Args {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Catalogue {
+    /// What `zoosim run` takes by name
+    Scenarios,
     /// Known mistakes that `--bug` switches on
     Bugs,
     /// Rare paths that a campaign should reach
@@ -26,10 +30,16 @@ enum Catalogue {
 }
 
 pub fn run(args: Args) -> crate::Exit {
-    let rows: Vec<(&str, &str)> = match args.what {
-        Catalogue::Bugs => Bug::ALL.iter().map(|it| (it.id(), it.description())).collect(),
-        Catalogue::Marks => Mark::ALL.iter().map(|it| (it.id(), it.description())).collect(),
-        Catalogue::Buggify => Buggify::ALL.iter().map(|it| (it.id(), it.description())).collect(),
+    let rows: Vec<(&str, String)> = match args.what {
+        Catalogue::Scenarios => {
+            let row = |&(id, text)| Source::parse(id, text).map(|it| (id, it.description().into()));
+            BUILT_IN.iter().map(row).collect::<Result<_, _>>()?
+        }
+        Catalogue::Bugs => Bug::ALL.iter().map(|it| (it.id(), it.description().into())).collect(),
+        Catalogue::Marks => Mark::ALL.iter().map(|it| (it.id(), it.description().into())).collect(),
+        Catalogue::Buggify => {
+            Buggify::ALL.iter().map(|it| (it.id(), it.description().into())).collect()
+        }
     };
     let mut out = std::io::stdout().lock();
     if args.json {

@@ -1,7 +1,17 @@
 //! The `zoosim` command. Each subcommand is a module with an `Args` and a `run`.
 
 #[cfg(feature = "sim")]
+mod hunt;
+#[cfg(feature = "sim")]
 mod list;
+#[cfg(feature = "sim")]
+mod merge;
+#[cfg(feature = "sim")]
+mod output;
+#[cfg(feature = "sim")]
+mod replay;
+#[cfg(feature = "sim")]
+mod run;
 
 use std::process::ExitCode;
 
@@ -19,13 +29,29 @@ type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
 #[command(after_help = "Exit status: 0 all held, 1 a guarantee broke, 2 bad usage or input.")]
 enum Command {
     #[cfg(feature = "sim")]
+    Run(run::Args),
+    #[cfg(feature = "sim")]
+    Replay(replay::Args),
+    #[cfg(feature = "sim")]
     List(list::Args),
+    #[cfg(feature = "sim")]
+    Merge(merge::Args),
+    #[cfg(feature = "sim")]
+    Hunt(hunt::Args),
 }
 
 fn main() -> ExitCode {
     let exit: Exit = match Command::parse() {
         #[cfg(feature = "sim")]
+        Command::Run(args) => run::run(args),
+        #[cfg(feature = "sim")]
+        Command::Replay(args) => replay::run(args),
+        #[cfg(feature = "sim")]
         Command::List(args) => list::run(args),
+        #[cfg(feature = "sim")]
+        Command::Merge(args) => merge::run(args),
+        #[cfg(feature = "sim")]
+        Command::Hunt(args) => hunt::run(args),
     };
     exit.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -2,12 +2,14 @@
 
 #![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
 
+mod built_in;
 mod generate;
 mod identities;
 mod pick;
 mod plan;
 mod spec;
 
+pub use built_in::BUILT_IN;
 pub use generate::{Facts, generate};
 pub use identities::{SUPER_DIGEST, SUPER_LOGIN, client_ip};
 pub use pick::{Dice, Pick, Ranged};

@@ -1,0 +1,26 @@
+//! The scenario files that are compiled into the binary.
+
+macro_rules! files {
+    ($($name:literal,)*) => { &[$(($name, include_str!(concat!("../", $name, ".toml")))),*] };
+}
+
+/// Each name with its TOML.
+pub const BUILT_IN: &[(&str, &str)] = files![
+    "swarm",
+    "reference",
+    "calm",
+    "partitions",
+    "crashes",
+    "elections",
+    "power-loss",
+    "disk-faults",
+    "sessions",
+    "watches",
+    "observers",
+    "reconfig",
+    "weighted",
+    "read-only",
+    "rollover",
+    "acl",
+    "expiring-nodes",
+];

@@ -1,0 +1,121 @@
+//! Makes a failing plan small. It edits the plan and keeps each edit after which the same property
+//! breaks. Its effort is counted in simulated events, so its result is the same on every machine.
+
+mod parts;
+mod settings;
+mod timing;
+
+use zoosim_check::{Property, Violation};
+use zoosim_scenarios::ClientPlan;
+use zoosim_server::hooks::Bug;
+use zoosim_world::{Options, Outcome, Plan};
+
+/// A few seconds of work.
+const BUDGET: u64 = 6_000_000;
+/// What starting a run costs, in events.
+const OVERHEAD: u64 = 300;
+/// However large a run is, it gets this many tries.
+const LEAST_TRIES: u64 = 60;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Size {
+    pub faults: usize,
+    /// The requests of all clients.
+    pub ops: usize,
+}
+
+impl Size {
+    pub fn of(plan: &Plan) -> Size {
+        let ops = plan.clients.iter().map(ClientPlan::ops).sum();
+        Size { faults: plan.faults.len(), ops }
+    }
+}
+
+/// Takes a plan with its outcome, which is a failure, and returns the smallest such pair it finds.
+pub fn shrink(
+    (plan, outcome): (Plan, Outcome),
+    bug: Option<Bug>,
+    cancelled: &dyn Fn() -> bool,
+) -> (Plan, Outcome) {
+    let options = Options { bug, ..Options::default() };
+    let run = |plan: &Plan| zoosim_world::run(plan, &options);
+    let budget = BUDGET.max(LEAST_TRIES * outcome.events);
+    let mut shrinker = Shrinker { plan, outcome, run: &run, cancelled, budget, other_seeds: 0 };
+    shrinker.shrink();
+    (shrinker.plan, shrinker.outcome)
+}
+
+struct Shrinker<'a> {
+    /// The smallest so far.
+    plan: Plan,
+    outcome: Outcome,
+    run: &'a dyn Fn(&Plan) -> Outcome,
+    cancelled: &'a dyn Fn() -> bool,
+    budget: u64,
+    /// An edit shifts the timing of all that follows, which can lose a failure that the edited plan
+    /// still has in it. So an edit gets this many more tries, with other random delays.
+    other_seeds: u64,
+}
+
+impl Shrinker<'_> {
+    fn shrink(&mut self) {
+        self.cut_tail();
+        self.drop_parts();
+        // Fewer moving parts and steadier triggers make the later edits more likely to hold.
+        self.simplify_settings();
+        self.steady_triggers();
+        for other_seeds in [0, 2, 6] {
+            self.other_seeds = other_seeds;
+            while self.drop_parts() {
+                self.steady_triggers();
+            }
+            self.other_seeds = 0;
+            self.simplify_settings();
+            self.simplify_faults();
+            self.simplify_clients();
+            self.shorten();
+        }
+    }
+
+    /// Returns whether the edit changed the plan and was kept.
+    fn try_edit(&mut self, edit: impl FnOnce(&mut Plan)) -> bool {
+        if self.is_spent() {
+            return false;
+        }
+        let mut plan = self.plan.clone();
+        edit(&mut plan);
+        if plan == self.plan || plan.validate().is_err() {
+            return false;
+        }
+        for _ in 0..=self.other_seeds {
+            let outcome = (self.run)(&plan);
+            self.budget = self.budget.saturating_sub(outcome.events + OVERHEAD);
+            if outcome.hung {
+                self.budget = 0;
+            } else if outcome.violation.as_ref().map(kind) == Some(kind(self.violation())) {
+                (self.plan, self.outcome) = (plan, outcome);
+                return true;
+            }
+            if self.is_spent() {
+                break;
+            }
+            plan.seed = plan.seed.wrapping_add(1);
+        }
+        false
+    }
+
+    fn is_spent(&self) -> bool {
+        self.budget == 0 || (self.cancelled)()
+    }
+
+    fn violation(&self) -> &Violation {
+        self.outcome.violation.as_ref().expect("only failures are shrunk")
+    }
+}
+
+/// A panic names its place before its first ": ". One at another place is another failure.
+fn kind(violation: &Violation) -> (Property, Option<&str>) {
+    let place = violation.message.split_once(": ").map(|(place, _)| place);
+    let place = place.and_then(|place| place.split_once("panicked")).map(|(_, place)| place);
+    (violation.property, place)
+}

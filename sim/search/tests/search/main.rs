@@ -1,0 +1,3 @@
+//! One test binary, as each takes long to link.
+
+mod files;

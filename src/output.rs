@@ -1,0 +1,67 @@
+//! What the commands that end in a summary have in common.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use zoosim_reports::{Cost, write_json, write_junit, write_summary};
+use zoosim_search::{Ending, Summary};
+
+/// Names this program in summaries and failure files.
+pub const BUILD: &str = env!("ZOOSIM_BUILD");
+/// What shells report for Ctrl-C.
+pub const INTERRUPTED: u8 = 130;
+
+#[derive(clap::Args)]
+pub struct Formats {
+    /// Print the summary as one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also write the summary as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+}
+
+/// The places for a summary, opened before the work so that a bad path wastes none of it.
+pub struct Output {
+    json: bool,
+    junit: Option<BufWriter<File>>,
+}
+
+impl Formats {
+    pub fn open(&self) -> Result<Output, String> {
+        Ok(Output { json: self.json, junit: self.junit.as_deref().map(create).transpose()? })
+    }
+}
+
+impl Output {
+    pub fn finish(self, summary: &Summary, cost: Option<Cost>) -> crate::Exit {
+        if let Some(mut junit) = self.junit {
+            write_junit(&mut junit, summary)?;
+            junit.flush()?;
+        }
+        let mut out = io::stdout().lock();
+        if self.json {
+            write_json(&mut out, summary)?;
+        } else {
+            write_summary(&mut out, summary, cost)?;
+        }
+        Ok(status(summary))
+    }
+}
+
+pub fn status(summary: &Summary) -> ExitCode {
+    match summary.totals.failed {
+        0 if summary.ended == Ending::Interrupt => INTERRUPTED.into(),
+        0 => ExitCode::SUCCESS,
+        _ => ExitCode::FAILURE,
+    }
+}
+
+/// Makes the file's directory too.
+pub fn create(path: &Path) -> Result<BufWriter<File>, String> {
+    let directory = path.parent().map_or(Ok(()), std::fs::create_dir_all);
+    let file = directory.and_then(|()| File::create(path));
+    file.map(BufWriter::new).map_err(|error| format!("cannot write {}: {error}", path.display()))
+}
