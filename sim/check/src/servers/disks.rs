@@ -104,8 +104,6 @@ impl Promises {
                 *self = Promises { tampered: true, ..Promises::default() };
                 return Ok(());
             }
-            // One that has never joined a leader cannot tell that it was not wiped.
-            Ok(disk) if self.owed.current == 0 && self.stored.1 == 0 => disk,
             Ok(_) => return at.broke(I12, "finds its files damaged, though none was".into()),
             Err(why) => return at.broke(I12, format!("could not recover from its files: {why}")),
         };

@@ -5,7 +5,7 @@ use zoosim_check::ServerEvent;
 use super::Stage;
 use crate::agenda::{Due, Input, Node};
 use crate::clock::{Nanos, nanos};
-use crate::disk::{Files, Trouble};
+use crate::disk::Trouble;
 use crate::net::Hindrance;
 use crate::plan::FaultKind::{self, *};
 use crate::world::World;
@@ -71,8 +71,7 @@ impl World {
             }
             Wipe => {
                 self.crash(node);
-                self.servers[node].disk.files = Files::default();
-                self.servers[node].was_harmed = true;
+                self.servers[node].wipe();
                 self.report(node, ServerEvent::Wiped);
             }
             BitRot => {

@@ -7,13 +7,13 @@ mod witness;
 
 use zoosim_check::ServerEvent;
 use zoosim_server::Audit;
-use zoosim_server::hooks::Buggify;
+use zoosim_server::hooks::{Buggify, Standing};
 use zoosim_server::io::Lane;
 use zoosim_wire::Zxid;
 
 use crate::agenda::Node;
 use crate::clock::{Clock, Nanos};
-use crate::disk::{self, Disk};
+use crate::disk::{self, Disk, Files};
 use crate::faults::disk_moment;
 use crate::plan::{Plan, ServerPlan};
 use crate::random::{Purpose, Stream};
@@ -34,6 +34,8 @@ pub struct Machine {
     pub membership_version: Zxid,
     /// It was wiped or had bit rot at some time.
     pub was_harmed: bool,
+    /// It has stored that it is intact, since it was new or last wiped.
+    was_whole: bool,
     ledger: Ledger,
     entropy: Stream,
     /// For each buggify point that is on, its chance.
@@ -59,10 +61,20 @@ impl Machine {
             elected_at: 0,
             membership_version: Zxid::ZERO,
             was_harmed: false,
+            was_whole: false,
             ledger: Ledger::default(),
             entropy: Stream::new(seed, Purpose::Server, &[id]),
             buggify: Buggify::ALL.iter().map(buggify).collect(),
         }
+    }
+
+    pub fn wipe(&mut self) {
+        (self.disk.files, self.was_harmed, self.was_whole) = (Files::default(), true, false);
+    }
+
+    /// A blank server calls itself damaged until it has been synced, though it has lost nothing.
+    fn admits_damage(&self, standing: Standing) -> bool {
+        standing == Standing::Damaged && self.was_whole
     }
 
     /// What recovery would find if all that is not synced were lost.

@@ -56,7 +56,7 @@ impl World {
             accepted: audit.accepted,
             current: audit.current,
             last: audit.last,
-            damaged: audit.standing == Standing::Damaged,
+            damaged: self.servers[node].admits_damage(audit.standing),
         });
         self.report(node, ServerEvent::Durable(found));
         found.ok().map(|disk| disk.last)
@@ -85,7 +85,8 @@ impl World {
                 self.elections += 1;
             }
             Event::Serving { read_only } => state.serving = !read_only,
-            Event::EpochsStored { accepted, current, .. } => {
+            Event::EpochsStored { accepted, current, standing } => {
+                machine.was_whole |= standing == Standing::Intact;
                 (state.accepted_epoch, state.current_epoch) = (accepted, current);
             }
             Event::Logging { last, file, start, end } => {
@@ -113,7 +114,7 @@ impl World {
     fn pass_to_checker(&mut self, node: Node, event: &Event<'_>) {
         let event = match *event {
             Event::Recovered { accepted, current, logged, standing, .. } => {
-                let damaged = standing == Standing::Damaged;
+                let damaged = self.servers[node].admits_damage(standing);
                 ServerEvent::Recovered(check::Disk { accepted, current, last: logged, damaged })
             }
             Event::Elected { leader } => ServerEvent::Elected { leader },
