@@ -1,5 +1,6 @@
 //! The `zoosim` command. Each subcommand is a module with an `Args` and a `run`.
 
+mod bench;
 #[cfg(feature = "sim")]
 mod hunt;
 #[cfg(feature = "sim")]
@@ -12,6 +13,7 @@ mod output;
 mod replay;
 #[cfg(feature = "sim")]
 mod run;
+mod serve;
 
 use std::process::ExitCode;
 
@@ -38,6 +40,8 @@ enum Command {
     Merge(merge::Args),
     #[cfg(feature = "sim")]
     Hunt(hunt::Args),
+    Serve(serve::Args),
+    Bench(bench::Args),
 }
 
 fn main() -> ExitCode {
@@ -52,6 +56,8 @@ fn main() -> ExitCode {
         Command::Merge(args) => merge::run(args),
         #[cfg(feature = "sim")]
         Command::Hunt(args) => hunt::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Bench(args) => bench::run(args),
     };
     exit.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -1,1 +1,31 @@
-//! Real sockets, files and TLS for the zoosim server.
+//! Real sockets, files and TLS for the zoosim server. It carries out effects and decides nothing.
+//!
+//! One thread runs the server and every socket. Each disk lane has a thread beside it.
+
+mod conn;
+mod dial;
+mod disk;
+mod driver;
+mod folders;
+mod inbox;
+mod listen;
+mod mirror;
+mod settings;
+mod tls;
+
+use std::fmt::Display;
+use std::io;
+
+pub use driver::serve;
+pub use settings::Settings;
+
+/// Says what was being done when an error came.
+trait Context<T> {
+    fn context(self, doing: impl Display) -> io::Result<T>;
+}
+
+impl<T, E: Display> Context<T> for Result<T, E> {
+    fn context(self, doing: impl Display) -> io::Result<T> {
+        self.map_err(|error| io::Error::other(format!("{doing}: {error}")))
+    }
+}
