@@ -81,13 +81,13 @@ impl<'a> Read<'a> {
         match *request {
             Request::GetData { path, watch } => {
                 let node = self.open(path, perms::READ)?;
-                self.watch_if(watch, Kind::Data, path);
+                self.watch_if(watch, Kind::Data, path)?;
                 out.write_buf(node.data());
                 node.stat().encode(out);
             }
             Request::GetChildren { path, watch, stat } => {
                 let node = self.open(path, perms::READ)?;
-                self.watch_if(watch, Kind::Child, path);
+                self.watch_if(watch, Kind::Child, path)?;
                 self.tree.put_listing(node, out);
                 if stat {
                     node.stat().encode(out);
@@ -98,7 +98,7 @@ impl<'a> Read<'a> {
                     return Err(BadArguments);
                 }
                 let node = self.open(path, perms::READ);
-                self.watch_if(watch && matches!(node, Ok(_) | Err(NoNode)), Kind::Data, path);
+                self.watch_if(watch && matches!(node, Ok(_) | Err(NoNode)), Kind::Data, path)?;
                 node?.stat().encode(out);
             }
             Request::GetAcl { path } => {
@@ -127,7 +127,7 @@ impl<'a> Read<'a> {
             Request::AddWatch { path, mode } => {
                 let kind =
                     if mode == WatchMode::Recursive { Kind::Recursive } else { Kind::Persistent };
-                self.watches.add(kind, self.conn, path.ok_or(MarshallingError)?);
+                self.watches.add(kind, self.conn, path.ok_or(MarshallingError)?)?;
                 out.write_int(0);
             }
             Request::CheckWatches { path, kind } => {
@@ -158,10 +158,8 @@ impl<'a> Read<'a> {
         Ok(node)
     }
 
-    fn watch_if(&mut self, watch: bool, kind: Kind, path: Raw<'_>) {
-        if watch {
-            self.watches.add(kind, self.conn, path.bytes());
-        }
+    fn watch_if(&mut self, watch: bool, kind: Kind, path: Raw<'_>) -> Result<(), ErrorCode> {
+        if watch { self.watches.add(kind, self.conn, path.bytes()) } else { Ok(()) }
     }
 
     /// Each step succeeds or fails alone, and none sets a watch.
@@ -204,20 +202,20 @@ impl<'a> Read<'a> {
             self.catch_up(Kind::Data, path, out, |node| match node {
                 None => Some(EventType::NodeDeleted),
                 Some(node) => (node.meta().mzxid > since).then_some(EventType::NodeDataChanged),
-            });
+            })?;
         }
         for path in set.exist.iter() {
-            self.catch_up(Kind::Data, path, out, |node| node.and(Some(EventType::NodeCreated)));
+            self.catch_up(Kind::Data, path, out, |node| node.and(Some(EventType::NodeCreated)))?;
         }
         for path in set.child.iter() {
             self.catch_up(Kind::Child, path, out, |node| match node {
                 None => Some(EventType::NodeDeleted),
                 Some(node) => (node.meta().pzxid > since).then_some(EventType::NodeChildrenChanged),
-            });
+            })?;
         }
         for (kind, list) in [(Kind::Persistent, &set.persistent), (Kind::Recursive, &set.recursive)]
         {
-            list.iter().for_each(|path| self.watches.add(kind, self.conn, path.bytes()));
+            list.iter().try_for_each(|path| self.watches.add(kind, self.conn, path.bytes()))?;
         }
         Ok(())
     }
@@ -228,14 +226,15 @@ impl<'a> Read<'a> {
         path: Raw<'_>,
         out: &mut BytesMut,
         missed: impl FnOnce(Option<&Node>) -> Option<EventType>,
-    ) {
+    ) -> Result<(), ErrorCode> {
         let node = find(self.tree, path).ok();
         let readable = node.is_none_or(|n| self.tree.acl(n.acl()).allows(self.who, perms::READ));
         match missed(node) {
-            None => self.watches.add(kind, self.conn, path.bytes()),
+            None => self.watches.add(kind, self.conn, path.bytes())?,
             Some(kind) if readable => WatchEvent { zxid: Zxid(-1), kind, path }.encode_frame(out),
             Some(_) => {}
         }
+        Ok(())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use zoosim_wire::{EventType, path};
+use zoosim_wire::{ErrorCode, EventType, path};
 
 use crate::io::ConnId;
 use crate::map::{Map, new_map};
@@ -21,12 +21,32 @@ impl Kind {
     pub const ALL: &[Kind] = &[Kind::Data, Kind::Child, Kind::Persistent, Kind::Recursive];
 }
 
+/// The most that one connection's watches of one kind may cost: about two million short paths.
+const MAX_COST: usize = 512 << 20;
+
 type Path = Arc<[u8]>;
+
+/// Roughly the bytes that a watch takes.
+fn cost(path: &[u8]) -> usize {
+    path.len() + 240
+}
+
+/// One connection's watches of one kind.
+struct Held {
+    paths: Map<Path, ()>,
+    cost: usize,
+}
+
+impl Held {
+    fn remove(&mut self, path: &[u8]) -> bool {
+        self.paths.remove(path).inspect(|()| self.cost -= cost(path)).is_some()
+    }
+}
 
 /// The watches of one kind, indexed both ways.
 struct Table {
     by_path: Map<Path, BTreeSet<ConnId>>,
-    by_conn: Map<ConnId, Map<Path, ()>>,
+    by_conn: Map<ConnId, Held>,
     /// No watched path is longer, which spares hashing every ancestor of a deep node.
     longest: usize,
     count: usize,
@@ -42,26 +62,25 @@ impl Table {
         if self.count == 0 || path.len() > self.longest { None } else { self.by_path.get(path) }
     }
 
-    fn add(&mut self, conn: ConnId, path: &[u8]) {
-        let path = match self.by_path.get_key_value_mut(path) {
-            Some((_, watchers)) if watchers.contains(&conn) => return,
-            Some((path, watchers)) => {
-                watchers.insert(conn);
-                path.clone()
-            }
-            None => {
-                let path = Path::from(path);
-                self.by_path.insert(path.clone(), BTreeSet::from([conn]));
-                path
-            }
-        };
+    fn add(&mut self, conn: ConnId, path: &[u8]) -> Result<(), ErrorCode> {
+        let held = self.by_conn.entry(conn).or_insert(Held { paths: new_map(self.seed), cost: 0 });
+        if held.paths.contains_key(path) {
+            return Ok(());
+        }
+        if held.cost + cost(path) > MAX_COST {
+            return Err(ErrorCode::QuotaExceeded);
+        }
+        held.cost += cost(path);
         self.longest = self.longest.max(path.len());
         self.count += 1;
-        self.by_conn.entry(conn).or_insert_with(|| new_map(self.seed)).insert(path, ());
+        let path = self.by_path.get_key_value(path).map_or_else(|| path.into(), |(p, _)| p.clone());
+        held.paths.insert(path.clone(), ());
+        self.by_path.entry(path).or_default().insert(conn);
+        Ok(())
     }
 
     fn remove(&mut self, conn: ConnId, path: &[u8]) -> bool {
-        let found = self.by_conn.get_mut(&conn).and_then(|paths| paths.remove(path)).is_some();
+        let found = self.by_conn.get_mut(&conn).is_some_and(|held| held.remove(path));
         if found {
             self.unlist(conn, path);
         }
@@ -69,7 +88,7 @@ impl Table {
     }
 
     fn remove_conn(&mut self, conn: ConnId) {
-        for path in self.by_conn.remove(&conn).iter().flat_map(Map::keys) {
+        for path in self.by_conn.remove(&conn).iter().flat_map(|held| held.paths.keys()) {
             self.unlist(conn, path);
         }
     }
@@ -110,8 +129,8 @@ impl Watches {
         self.tables.iter().map(|table| table.count).sum()
     }
 
-    pub fn add(&mut self, kind: Kind, conn: ConnId, path: &[u8]) {
-        self.tables[kind as usize].add(conn, path);
+    pub fn add(&mut self, kind: Kind, conn: ConnId, path: &[u8]) -> Result<(), ErrorCode> {
+        self.tables[kind as usize].add(conn, path)
     }
 
     pub fn contains(&self, kind: Kind, conn: ConnId, path: &[u8]) -> bool {

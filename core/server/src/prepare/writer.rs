@@ -66,9 +66,9 @@ impl Operations<'_> {
         match *request {
             Request::Create(ref create) => self.create(create),
             Request::Delete { path, version } => self.delete(path, version),
-            Request::SetData { path, data, version } => self.set_data(valid(path)?, data, version),
+            Request::SetData { path, data, version } => self.set_data(path, data, version),
             Request::SetAcl { path, ref acl, version } => self.set_acl(valid(path)?, acl, version),
-            Request::Check { path, version } => self.check(valid(path)?, version),
+            Request::Check { path, version } => self.check(path, version),
             _ => Err(Unimplemented),
         }
     }
@@ -140,8 +140,8 @@ impl Operations<'_> {
         Ok(())
     }
 
-    fn set_data(&mut self, path: &[u8], data: Raw<'_>, expected: i32) -> Result<(), ErrorCode> {
-        let (node, data_len) = (self.open(path, perms::WRITE)?, size(data));
+    fn set_data(&mut self, path: Raw<'_>, data: Raw<'_>, expected: i32) -> Result<(), ErrorCode> {
+        let ((path, node), data_len) = (self.open_valid(path, perms::WRITE)?, size(data));
         let bytes = i64::from(data_len) - i64::from(node.data_len);
         check_quota(self.writer.db, self.config, path, Usage { count: 0, bytes })?;
         let version = next_version(node.version, expected)?;
@@ -165,10 +165,17 @@ impl Operations<'_> {
         Ok(())
     }
 
-    fn check(&mut self, path: &[u8], expected: i32) -> Result<(), ErrorCode> {
-        next_version(self.open(path, perms::READ)?.version, expected)?;
+    fn check(&mut self, path: Raw<'_>, expected: i32) -> Result<(), ErrorCode> {
+        let (path, node) = self.open_valid(path, perms::READ)?;
+        next_version(node.version, expected)?;
         Step::Check { path }.encode(self.writer.out);
         Ok(())
+    }
+
+    /// Bad syntax outranks a missing node. A path that names a node needs no such check.
+    fn open_valid<'p>(&self, path: Raw<'p>, permission: i32) -> Result<(&'p [u8], Outline), ErrorCode> {
+        let name = path.unwrap_or_default();
+        self.open(name, permission).map(|node| (name, node)).or_else(|code| valid(path).and(Err(code)))
     }
 
     /// The node, if it exists and the client has this permission on it.
