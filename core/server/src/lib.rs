@@ -15,6 +15,8 @@ mod map;
 mod net;
 mod prepare;
 mod replica;
+#[cfg(test)]
+mod rig;
 mod server;
 mod store;
 mod zab;

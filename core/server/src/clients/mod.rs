@@ -8,6 +8,8 @@ mod pipeline;
 mod queue;
 mod read;
 mod sasl;
+#[cfg(test)]
+mod tests;
 mod traffic;
 mod watches;
 mod words;

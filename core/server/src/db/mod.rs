@@ -8,6 +8,8 @@ mod loader;
 mod node;
 mod quota;
 mod slab;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod txn;
 

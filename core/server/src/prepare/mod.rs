@@ -8,6 +8,8 @@ mod reaper;
 mod reconfig;
 mod request;
 mod sessions;
+#[cfg(test)]
+mod tests;
 mod writer;
 
 use std::time::Duration;

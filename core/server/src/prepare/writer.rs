@@ -173,9 +173,15 @@ impl Operations<'_> {
     }
 
     /// Bad syntax outranks a missing node. A path that names a node needs no such check.
-    fn open_valid<'p>(&self, path: Raw<'p>, permission: i32) -> Result<(&'p [u8], Outline), ErrorCode> {
+    fn open_valid<'p>(
+        &self,
+        path: Raw<'p>,
+        permission: i32,
+    ) -> Result<(&'p [u8], Outline), ErrorCode> {
         let name = path.unwrap_or_default();
-        self.open(name, permission).map(|node| (name, node)).or_else(|code| valid(path).and(Err(code)))
+        self.open(name, permission)
+            .map(|node| (name, node))
+            .or_else(|code| valid(path).and(Err(code)))
     }
 
     /// The node, if it exists and the client has this permission on it.
