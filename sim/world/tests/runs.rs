@@ -96,9 +96,10 @@ fn a_fault_with_nothing_to_strike_is_not_counted() {
         { do = 'reset', target = 1, at = '4s' },
         { do = 'pause', target = 'observer' },
         { do = 'crash', target = 2, at = '11s' },
+        { do = 'bridge', target = 'observer', on.event = 'established' },
     ]";
     let outcome = survive(&plan(1, script), &Options::default());
-    assert_eq!(outcome.struck, [Some(SECOND), None, None, None, None, None]);
+    assert_eq!(outcome.struck, [Some(SECOND), None, None, None, None, None, None]);
 }
 
 #[test]

@@ -69,8 +69,12 @@ impl World {
             None if fault.kind.is_network() => (0..self.servers.len()).collect(),
             None => Vec::new(),
         };
-        if trigger.is_none() && (targets.is_empty() || (fault.peer.is_some() && peers.is_empty())) {
-            return self.agenda.at(now + nanos(plan.ensemble.tick) / 4, Due::Strike(index as u32));
+        if targets.is_empty() || (fault.kind.is_network() && peers.is_empty()) {
+            // A trigger's moment has passed, but a role may yet be filled.
+            if trigger.is_none() {
+                self.agenda.at(now + nanos(plan.ensemble.tick) / 4, Due::Strike(index as u32));
+            }
+            return;
         }
         // Where all are named on both sides, each is parted from each.
         if peers.iter().any(|peer| !targets.contains(peer)) {
