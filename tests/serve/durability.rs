@@ -1,0 +1,97 @@
+//! What was acknowledged stays, however the servers end.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use zookeeper_client::EventType;
+
+use super::*;
+
+#[tokio::test]
+async fn a_signal_ends_the_server_cleanly_and_sessions_go_on() {
+    let (mut ensemble, _) = started(ensemble(1, "dataLogDir=logs"));
+    let client = connect(ensemble.host(0)).await;
+    let ephemeral = CreateMode::Ephemeral.with_acls(Acls::anyone_all());
+    for name in ["TERM", "INT"] {
+        let path = format!("/{name}");
+        client.create(&path, name.as_bytes(), &ephemeral).await.unwrap();
+        signal(&mut ensemble, 0, name);
+        assert_eq!(exit_status(&mut ensemble, 0).code(), Some(0));
+        ensemble.start(0).unwrap();
+        let (data, stat) = answered(async || client.get_data(&path).await).await.unwrap();
+        assert_eq!((&data[..], stat.ephemeral_owner), (name.as_bytes(), client.session_id().0));
+    }
+}
+
+#[tokio::test]
+async fn a_session_and_its_watch_outlive_the_leader() {
+    let (mut ensemble, leader) = started(ensemble(3, ""));
+    let client = connector().connect(&all_hosts(&ensemble)).await.unwrap();
+    client.create("/node", b"old", &OPEN).await.unwrap();
+    let (_, _, watcher) = client.get_and_watch_data("/node").await.unwrap();
+
+    ensemble.kill(leader);
+    let large = vec![7; 1_000_000];
+    let writer = connect(ensemble.host((leader + 1) % 3)).await;
+    answered(async || writer.set_data("/node", &large, None).await).await.unwrap();
+    let event = tokio::time::timeout(PATIENCE, watcher.changed()).await.unwrap();
+    assert_eq!(event.event_type, EventType::NodeDataChanged);
+
+    ensemble.start(leader).unwrap();
+    ensemble.leader().unwrap();
+    assert!(read(ensemble.host(leader), "/node").await == large);
+}
+
+#[tokio::test]
+async fn a_wiped_server_is_filled_again() {
+    let (mut ensemble, leader) = started(ensemble(3, "snapCount=10"));
+    let client = connect(ensemble.host(leader)).await;
+    for index in 0..50 {
+        client.create(&format!("/{index}"), &[index; 100_000], &OPEN).await.unwrap();
+    }
+    let wiped = (leader + 1) % 3;
+    ensemble.kill(wiped);
+    std::fs::remove_dir_all(ensemble.home(wiped).join("zoosim")).unwrap();
+    ensemble.start(wiped).unwrap();
+    ensemble.leader().unwrap();
+    assert!(read(ensemble.host(wiped), "/17").await == [17; 100_000]);
+}
+
+/// Kills all servers with writes in flight, several times, across snapshots and new log files.
+async fn kill_9_loses_no_acknowledged_write(size: usize) {
+    let mut ensemble = ensemble(size, "snapCount=300\npreAllocSize=64");
+    let mut acknowledged = BTreeSet::new();
+    for round in 0..5 {
+        ensemble.start_all().unwrap();
+        ensemble.leader().unwrap();
+        for server in ensemble.servers() {
+            let client = connect(ensemble.host(server)).await;
+            client.sync("/").await.unwrap();
+            let found: BTreeSet<_> = client.list_children("/").await.unwrap().into_iter().collect();
+            let lost: Vec<_> = acknowledged.difference(&found).collect();
+            assert!(lost.is_empty(), "server {server} lost {lost:?}");
+        }
+        let client = connect(ensemble.host(round % size)).await;
+        let paths: Vec<_> =
+            (0..500 + 77 * round).map(|index| format!("/{round}-{index}")).collect();
+        let mut in_flight = VecDeque::new();
+        for path in &paths {
+            in_flight.push_back((path, client.create(path, &[0; 200], &OPEN)));
+            if in_flight.len() > 50 {
+                let (path, reply) = in_flight.pop_front().unwrap();
+                reply.await.unwrap();
+                acknowledged.insert(path[1..].to_owned());
+            }
+        }
+        ensemble.kill_all();
+    }
+}
+
+#[tokio::test]
+async fn kill_9_loses_nothing_standalone() {
+    kill_9_loses_no_acknowledged_write(1).await;
+}
+
+#[tokio::test]
+async fn kill_9_loses_nothing_on_three_servers() {
+    kill_9_loses_no_acknowledged_write(3).await;
+}

@@ -1,0 +1,49 @@
+//! A server that must not start says why.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+
+use super::*;
+
+#[track_caller]
+fn assert_refused(mut ensemble: Ensemble, words: &str) {
+    ensemble.start(0).unwrap();
+    assert_eq!(exit_status(&mut ensemble, 0).code(), Some(2));
+    assert!(ensemble.output(0).contains(words), "expected {words:?}");
+}
+
+#[test]
+fn a_bad_setting_stops_the_start() {
+    assert_refused(ensemble(1, "maxCnxns=many"), "zoo.cfg:8: maxCnxns: expected a whole number");
+    assert_refused(ensemble(1, "secureClientPort=1"), "ssl.keyStore.location is not set");
+    let flags = "SERVER_JVMFLAGS=-Xmx1g -Dzookeeper.ssl.ocsp=true";
+    let flagged = ensemble_of(&["env", flags, ZOOSIM, "serve"], 1, "");
+    assert_refused(flagged, "$SERVER_JVMFLAGS: zookeeper.ssl.ocsp: this security setting");
+}
+
+#[test]
+fn a_port_in_use_stops_the_start() {
+    let ensemble = ensemble(1, "");
+    let _taken = TcpListener::bind(ensemble.host(0)).unwrap();
+    let words = format!("cannot listen on {}", ensemble.host(0));
+    assert_refused(ensemble, &words);
+}
+
+#[test]
+fn two_servers_cannot_share_a_folder() {
+    let (first, _) = started(ensemble(1, ""));
+    let second = ensemble(1, &format!("dataLogDir={}", first.home(0).display()));
+    assert_refused(second, "another server is using it");
+}
+
+#[test]
+fn an_unknown_key_is_named_and_a_word_is_answered_after_a_half_close() {
+    let (ensemble, _) = started(ensemble(1, "4lw.commands.whitelist=ruok\nsnapCont=5"));
+    assert!(ensemble.output(0).contains("the nearest known one is snapCount"));
+    let mut socket = TcpStream::connect(ensemble.host(0)).unwrap();
+    socket.write_all(b"ruok\n").unwrap();
+    socket.shutdown(Shutdown::Write).unwrap();
+    let mut answer = String::new();
+    socket.read_to_string(&mut answer).unwrap();
+    assert_eq!(answer, "imok");
+}
