@@ -11,6 +11,7 @@ mod env;
 mod history;
 pub mod hooks;
 pub mod io;
+mod listeners;
 mod map;
 mod net;
 mod prepare;

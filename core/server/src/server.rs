@@ -1,17 +1,18 @@
 //! The server as its host sees it. This file routes inputs and moves between roles.
 
 use std::mem;
-use std::sync::Arc;
 use std::time::Duration;
 
 use rand::SeedableRng;
 use rand::rngs::StdRng;
+use zoosim_wire::Zxid;
 
 use crate::clients::{Mode, Status};
-use crate::config::{Address, Config, Membership};
+use crate::config::Config;
 use crate::env::Env;
 use crate::hooks::{Bug, Event, Hooks, Standing, StepDown};
 use crate::io::{ConnId, DiskResult, Effect, Lane, Now, Port, Remote};
+use crate::listeners::Listeners;
 use crate::net::Net;
 use crate::replica::Replica;
 use crate::store::{LogLane, Progress, Recovery};
@@ -29,8 +30,9 @@ pub struct Server<H> {
     subscribers: Subscribers,
     lobby: Lobby,
     serving: Option<Mode>,
-    /// The membership that the listeners were last set up for.
-    announced: Option<Arc<Membership>>,
+    listeners: Listeners,
+    /// The version of the membership last acted on.
+    announced: Option<Zxid>,
     /// The highest epoch that another server is known to have accepted.
     epoch_floor: u32,
 }
@@ -52,13 +54,8 @@ impl<H: Hooks> Server<H> {
     pub fn new(config: Config, entropy: [u8; 32], hooks: H, now: Now) -> Self {
         let mut env =
             Env { config, now, net: Net::default(), hooks, rng: StdRng::from_seed(entropy) };
-        let config = &env.config;
-        for (port, address) in [
-            (Port::Client, &config.client_address),
-            (Port::SecureClient, &config.secure_client_address),
-        ] {
-            address.iter().for_each(|a| env.net.emit(Effect::Listen { port, address: a.clone() }));
-        }
+        let mut listeners = Listeners::default();
+        listeners.open_client_ports(&mut env);
         let mut lane = LogLane::default();
         lane.start(&mut env, Recovery::first_job());
         Server {
@@ -69,6 +66,7 @@ impl<H: Hooks> Server<H> {
             subscribers: Subscribers::default(),
             lobby: Lobby::default(),
             serving: None,
+            listeners,
             announced: None,
             epoch_floor: 0,
         }
@@ -185,7 +183,10 @@ impl<H: Hooks> Server<H> {
                 self.poll_roles();
             }
         }
-        self.announce_membership();
+        if !matches!(self.role, Role::Recovering(..) | Role::Stopped) {
+            self.announce_membership();
+            self.replica.store.poll(&mut self.env, &mut self.replica.db, self.serving.is_some());
+        }
 
         let (env, replica) = (&mut self.env, &mut self.replica);
         let (state, deadline) = match &self.role {
@@ -201,9 +202,6 @@ impl<H: Hooks> Server<H> {
         self.subscribers.poll(env, |env| self.election.notice(env, replica, state));
         let may_wait = matches!(self.role, Role::Draining | Role::Looking | Role::Leading(_));
         self.lobby.close_until(env, if may_wait { now.steady } else { Duration::MAX });
-        if !matches!(self.role, Role::Recovering(..) | Role::Stopped) {
-            replica.store.poll(env, &mut replica.db, self.serving.is_some());
-        }
         env.net.drain(effects);
         let others = [replica.store.deadline(), replica.clients.deadline(), self.lobby.deadline()];
         let read_only = self.read_only_from().filter(|_| self.serving.is_none());
@@ -314,50 +312,19 @@ impl<H: Hooks> Server<H> {
         self.replica.clients.start_serving(&mut self.env, mode);
     }
 
-    /// Listens where the membership says that we do.
+    /// Acts on a membership that recovery found or that has just committed.
     fn announce_membership(&mut self) {
-        let (env, membership) = (&mut self.env, self.replica.membership().clone());
-        let is_known =
-            self.announced.as_ref().is_some_and(|known| known.version == membership.version);
-        if is_known
-            || env.config.membership.is_none()
-            || matches!(self.role, Role::Recovering(..) | Role::Stopped)
-        {
+        let membership = self.replica.membership();
+        if self.announced == Some(membership.version) {
             return;
         }
-        let id = env.config.id;
-        // A server that was removed keeps the addresses that it had.
-        let configured = env.config.membership.as_ref().and_then(|m| m.members.get(&id));
-        let before = self.announced.as_ref().and_then(|known| known.members.get(&id));
-        if let Some(member) =
-            membership.members.get(&id).or(configured.filter(|_| self.announced.is_none()))
-        {
-            for (port, now, was) in [
-                (Port::Quorum, member.quorum.first(), before.and_then(|m| m.quorum.first())),
-                (Port::Election, member.election.first(), before.and_then(|m| m.election.first())),
-            ] {
-                let Some(address) = now.filter(|_| now != was) else { continue };
-                let everywhere = env.config.quorum_listen_on_all_ips || member.quorum.len() > 1;
-                let address = if everywhere {
-                    Address { host: "0.0.0.0".into(), ..*address }
-                } else {
-                    address.clone()
-                };
-                env.net.emit(Effect::Listen { port, address });
-            }
-            let was = before.or(configured).and_then(|member| member.client.as_ref());
-            if let Some(address) =
-                member.client.clone().filter(|now| was.is_some_and(|was| was != now))
-            {
-                env.net.emit(Effect::Listen { port: Port::Client, address });
-            }
+        self.listeners.follow(&mut self.env, membership);
+        if membership.version > Zxid::ZERO {
+            self.env.net.emit(Effect::Reconfigured(membership.clone()));
         }
-        if self.announced.replace(membership.clone()).is_some() {
+        if self.announced.replace(membership.version).is_some() {
             // After a restart we must not look for a quorum of servers that may be gone by then.
             self.replica.record_commit();
-        }
-        if membership.version.0 > 0 {
-            env.net.emit(Effect::Reconfigured(membership));
         }
     }
 
