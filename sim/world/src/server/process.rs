@@ -146,7 +146,7 @@ impl Process {
         Some((ConnId(handle), bytes))
     }
 
-    /// Returns whether the process is still alive, since a fault may land between two effects.
+    /// Returns whether the process and the run go on. A fault may land between two effects.
     fn carry_out(&mut self, world: &mut World) -> bool {
         let mut effects = std::mem::take(&mut self.effects);
         world.spend(self.node, effects.len());
@@ -158,7 +158,7 @@ impl Process {
         }
         self.effects = effects;
         world.strike_imminent(None);
-        world.executor.life(self.node) == self.life
+        world.executor.life(self.node) == self.life && world.cut.is_none()
     }
 
     fn perform(&mut self, world: &mut World, effect: Effect) {
