@@ -1,24 +1,17 @@
 //! The events that a connection got, against those that it was owed: C15 to C19, and the half of
 //! C20 that is about events.
 
-use zoosim_wire::{Blob, Container, EventType, Request, WatchEvent, Zxid};
+use zoosim_wire::{Container, EventType, Request, WatchEvent, Zxid};
 
+use super::Complaint;
 use super::blame::servers_step;
 use super::order::{Action, Step};
 use super::replay::Replay;
 use super::traffic::{Class, Connection, RecordId};
 use super::watches::{NO_ZXID, Need, Owed};
 use crate::Property::{self, *};
-use crate::Violation;
 
 type Got<'h> = (RecordId, &'h WatchEvent);
-
-/// A violation, and what it rests on: the changes to these paths after this zxid.
-pub struct Complaint {
-    pub violation: Violation,
-    pub paths: Vec<Blob>,
-    pub since: Zxid,
-}
 
 pub struct Audit<'a, 'h> {
     pub replay: &'a Replay<'a, 'h>,
@@ -176,10 +169,9 @@ impl Audit<'_, '_> {
         // What setWatches finds depends on all that came before the connection.
         let caught_up = events.iter().any(|event| event.zxid == NO_ZXID);
         let since = traffic.first_place(self.connection).filter(|_| !caught_up).unwrap_or_default();
-        Box::new(Complaint {
-            violation,
-            paths: events.into_iter().map(|event| event.path).collect(),
-            since,
-        })
+        let known = events.iter().map(|event| event.zxid).max().filter(|_| !caught_up);
+        let during = since..known.unwrap_or(Zxid(i64::MAX));
+        let paths = events.into_iter().map(|event| event.path).collect();
+        Box::new(Complaint { violation, paths, during })
     }
 }

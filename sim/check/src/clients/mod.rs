@@ -7,14 +7,19 @@
 mod blame;
 mod events;
 mod freshness;
+mod infer;
 mod order;
 mod replay;
 mod sessions;
 mod traffic;
 mod watches;
 
+use std::ops::Range;
+
+use zoosim_wire::{Blob, Zxid};
+
 use crate::{History, Verdict, Violation};
-use events::{Audit, Complaint};
+use events::Audit;
 use order::Step;
 use replay::Replay;
 pub use traffic::{Class, Connection, Op, Traffic};
@@ -30,12 +35,23 @@ pub fn check(history: &History) -> Verdict {
 }
 
 pub fn check_traffic(traffic: &Traffic) -> Verdict {
-    let steps = match known_steps(traffic) {
-        Ok(steps) => steps,
-        Err(violation) => return Verdict::Broken(violation),
-    };
-    replay_all(traffic, &steps)
-        .map_or_else(|complaint| Verdict::Broken(complaint.violation), |()| Verdict::Held)
+    match known_steps(traffic) {
+        Err(violation) => Verdict::Broken(violation),
+        Ok(steps) if traffic.history.transactions.is_some() => verdict(replay_all(traffic, &steps)),
+        Ok(steps) => infer::check(traffic, &steps),
+    }
+}
+
+/// A violation found by the replay, and what it rests on.
+struct Complaint {
+    violation: Violation,
+    /// Only changes to these paths, within `during`, bear on it. Empty if any change may.
+    paths: Vec<Blob>,
+    during: Range<Zxid>,
+}
+
+fn verdict(replayed: Result<(), Box<Complaint>>) -> Verdict {
+    replayed.map_or_else(|complaint| Verdict::Broken(complaint.violation), |()| Verdict::Held)
 }
 
 /// The part of the order that needs no inference, after all checks that need no model.
@@ -63,8 +79,8 @@ fn replay_all(traffic: &Traffic, steps: &[Step]) -> Result<(), Box<Complaint>> {
             }
         };
         outcome.map_err(|violation| {
-            let paths = step.op().and_then(|op| traffic.ops[op].request.path().cloned());
-            Complaint { violation, paths: paths.into_iter().collect(), since: Default::default() }
+            let paths = step.op().map(|op| replay::inputs(traffic.ops[op].request));
+            Complaint { violation, paths: paths.unwrap_or_default(), during: Zxid::ZERO..step.zxid }
         })?;
     }
     let audit = |(connection, account): (_, &watches::Account)| {

@@ -1,7 +1,7 @@
 //! Runs the write order on the model, and holds each reply against it.
 
 use foldhash::HashMap;
-use zoosim_wire::{Blob, ErrorCode, OpResult, Request, Response, Stat, Zxid};
+use zoosim_wire::{Blob, Container, Create, ErrorCode, OpResult, Request, Response, Stat, Zxid};
 
 use super::order::{Action, Step};
 use super::traffic::{Op, Traffic, refusal};
@@ -23,7 +23,10 @@ pub enum Mismatch {
 
 impl<'t, 'h> Replay<'t, 'h> {
     pub fn new(traffic: &'t Traffic<'h>) -> Self {
-        Replay { traffic, model: Model::new(&traffic.history.settings) }
+        Replay {
+            traffic,
+            model: Model::new(&traffic.history.settings, traffic.history.transactions.is_some()),
+        }
     }
 
     /// Leaves the step's effects in the model, even after a mismatch.
@@ -40,12 +43,11 @@ impl<'t, 'h> Replay<'t, 'h> {
     }
 
     fn asker(&self, op: &Op, refused: Option<ErrorCode>) -> Asker<'t> {
-        let (connection, history) = (self.traffic.connection(op), self.traffic.history);
-        let exact = history.transactions.is_some() && !history.settings.apache;
+        let connection = self.traffic.connection(op);
         Asker {
             session: connection.session,
             credentials: connection.credentials(op.logins),
-            applied: exact.then_some(op.floor.zxid),
+            applied: Some(op.floor.zxid),
             refused,
         }
     }
@@ -132,6 +134,21 @@ pub fn subject<'h>((request, result): Part<'h>) -> Option<&'h Blob> {
             Some(path)
         }
         _ => request.path(),
+    }
+}
+
+/// The paths whose nodes alone decide the answer to a request. Empty if there is no such list.
+pub fn inputs(request: &Request) -> Vec<Blob> {
+    let parent = |path: &Blob| Some(Blob::from(zoosim_wire::path::split(path.bytes())?.0));
+    match request {
+        Request::Multi { ops } | Request::MultiRead { ops } => {
+            ops.iter().flat_map(inputs).collect()
+        }
+        Request::Create(Create { path, .. }) | Request::Delete { path, .. } => {
+            [path.clone()].into_iter().chain(parent(path)).collect()
+        }
+        Request::GetAllChildrenNumber { .. } => Vec::new(),
+        _ => request.path().cloned().into_iter().collect(),
     }
 }
 

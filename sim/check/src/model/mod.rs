@@ -86,6 +86,8 @@ enum Undo<'h> {
 
 pub struct Model<'h> {
     settings: &'h Settings,
+    /// It is shown every transaction, so it can follow quotas and the membership.
+    complete: bool,
     pub paths: Paths,
     slots: Vec<Slot<'h>>,
     acls: Vec<AclList>,
@@ -137,12 +139,13 @@ impl Node<'_> {
 }
 
 impl<'h> Model<'h> {
-    pub fn new(settings: &'h Settings) -> Model<'h> {
+    pub fn new(settings: &'h Settings, complete: bool) -> Model<'h> {
         let mut paths = Paths::new();
         let [system, config, quota_root] =
             ["/zookeeper", "/zookeeper/config", "/zookeeper/quota"].map(|p| paths.id(p.as_bytes()));
         let mut model = Model {
             settings,
+            complete,
             paths,
             slots: Vec::new(),
             acls: vec![AclList::OPEN, AclList::new([Acl::anyone(perms::READ)])],
@@ -219,7 +222,7 @@ impl<'h> Model<'h> {
 
     /// The version of the membership, once a transaction has set it.
     fn membership(&self) -> Option<Zxid> {
-        Some(self.node(self.config)?.mzxid).filter(|&zxid| zxid != Zxid::ZERO)
+        Some(self.node(self.config)?.mzxid).filter(|&zxid| self.complete && zxid != Zxid::ZERO)
     }
 
     fn put(&mut self, path: PathId, node: Option<Node<'h>>) {

@@ -1,6 +1,7 @@
 //! Gives each path a number, whether or not a node has it.
 
-use foldhash::HashMap;
+use foldhash::fast::FixedState;
+use hashbrown::HashMap;
 
 pub type PathId = usize;
 
@@ -14,7 +15,7 @@ pub struct Paths(Vec<Entry>);
 struct Entry {
     parent: Option<PathId>,
     name: Box<[u8]>,
-    children: HashMap<Box<[u8]>, PathId>,
+    children: HashMap<Box<[u8]>, PathId, FixedState>,
 }
 
 /// Where a path starts and the names along it. The empty path is the root.

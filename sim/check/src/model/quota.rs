@@ -54,7 +54,8 @@ impl<'h> Model<'h> {
         let nested =
             self.quotas.iter().any(|&other| below(other, subject) || below(subject, other));
         let usual = limits.czxid < usage.czxid && usage.version == 0 && !nested && subject != ROOT;
-        usual.then(|| self.slot(subject).map_or((0, 0), |slot| (slot.count, slot.bytes)))
+        (usual && self.complete)
+            .then(|| self.slot(subject).map_or((0, 0), |slot| (slot.count, slot.bytes)))
     }
 
     pub(super) fn usage_text(&self, usage_node: PathId) -> Option<Blob> {
@@ -70,11 +71,12 @@ impl<'h> Model<'h> {
         nodes: i64,
         bytes: i64,
     ) -> Result<(), ErrorCode> {
-        if !self.settings.enforce_quota || self.quotas.is_empty() {
+        if !self.settings.enforce_quota {
             return Ok(());
         }
+        let claimed = asker.refused == Some(ErrorCode::QuotaExceeded);
         let Some(subject) = self.paths.lineage(path).find(|id| self.quotas.contains(id)) else {
-            return Ok(());
+            return if claimed && !self.complete { Err(ErrorCode::QuotaExceeded) } else { Ok(()) };
         };
         let at_rest = |id| self.slot(id).is_none_or(|slot| Some(slot.changed) <= asker.applied);
         let exceeded = match (self.usage(subject), self.quota_file(subject, LIMITS)) {
@@ -86,7 +88,7 @@ impl<'h> Model<'h> {
                 };
                 over("countHardLimit", used.0, nodes) || over("byteHardLimit", used.1, bytes)
             }
-            _ => asker.refused == Some(ErrorCode::QuotaExceeded),
+            _ => claimed,
         };
         if exceeded { Err(ErrorCode::QuotaExceeded) } else { Ok(()) }
     }

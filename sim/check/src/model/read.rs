@@ -30,7 +30,7 @@ impl<'h> Model<'h> {
             Request::GetData { path, .. } => {
                 let (path, node) = open(path, perms::READ)?;
                 let mut stat = self.stat(path, &node, seen);
-                let data = match (self.data(asker, path, &node), seen) {
+                let data = match (self.data(path, &node), seen) {
                     (Some(data), _) => data,
                     (None, Some(Response::Data { data, .. })) => data.clone(),
                     (None, _) => Blob::NULL,
@@ -112,11 +112,11 @@ impl<'h> Model<'h> {
     }
 
     /// The node's data, unless the model cannot know it.
-    fn data(&self, asker: Asker, path: PathId, node: &Node) -> Option<Blob> {
+    fn data(&self, path: PathId, node: &Node) -> Option<Blob> {
         if self.is_usage_node(path) {
-            return asker.applied.and_then(|_| self.usage_text(path));
+            return self.usage_text(path);
         }
-        (path != self.config || !node.data.is_null()).then(|| node.data.clone())
+        (path != self.config || self.complete && !node.data.is_null()).then(|| node.data.clone())
     }
 
     /// Whether `names` are the node's children, each once.
@@ -130,7 +130,12 @@ impl<'h> Model<'h> {
     pub(super) fn ephemerals_of(&self, owner: i64) -> Vec<PathId> {
         let owned =
             |path: &PathId| self.node(*path).is_some_and(|n| n.kind == Kind::Ephemeral { owner });
-        self.ephemerals.get(&owner).into_iter().flatten().copied().filter(owned).collect()
+        self.ephemeral_paths(owner).iter().copied().filter(owned).collect()
+    }
+
+    /// Every path that an ephemeral of this session has had.
+    pub fn ephemeral_paths(&self, owner: i64) -> &[PathId] {
+        self.ephemerals.get(&owner).map_or(&[], Vec::as_slice)
     }
 }
 

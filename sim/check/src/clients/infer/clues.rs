@@ -1,0 +1,295 @@
+//! What replies and events give away about each path, and about zxids that no reply accounts for.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use zoosim_wire::ErrorCode::{BadVersion, NoNode, NodeExists, NotEmpty};
+use zoosim_wire::EventType::{self, *};
+use zoosim_wire::{
+    ANY_VERSION, Blob, Container, CreateMode, Request, Response, Stat, StrList, Zxid,
+};
+
+use crate::clients::order::Step;
+use crate::clients::replay::{Part, parts, subject};
+use crate::clients::traffic::{RecordId, Traffic};
+use crate::model::{Effect, PathId, Paths};
+
+/// A place in the order. `true` is just after the transaction, where its readers are.
+pub type Place = (Zxid, bool);
+
+#[derive(Clone, Copy)]
+pub struct Clue<'h> {
+    pub place: Place,
+    pub record: RecordId,
+    pub fact: Fact<'h>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Fact<'h> {
+    Exists(bool),
+    Stat(&'h Stat),
+    Version(i32),
+    NotVersion(i32),
+    Children(i32),
+    HasChildren,
+    /// The next sequence number.
+    Sequence(i32),
+    // The rest are changes.
+    Created,
+    Deleted,
+    Set,
+    AclSet,
+    /// One child more, one fewer, or (0) one or the other.
+    Child(i32),
+}
+
+/// Something that the transaction with an unexplained zxid must have done.
+#[derive(Clone, Copy)]
+pub struct Hint<'h> {
+    pub path: PathId,
+    pub kind: EventType,
+    pub length: Option<i32>,
+    pub data: Option<&'h Blob>,
+    pub record: RecordId,
+}
+
+impl Hint<'_> {
+    pub fn fits(&self, effect: &Effect) -> bool {
+        (effect.path, effect.kind) == (self.path, self.kind)
+            && self.length.is_none_or(|length| length as usize == effect.data.bytes().len())
+            && self.data.is_none_or(|data| data == effect.data)
+    }
+}
+
+#[derive(Default)]
+pub struct Clues<'h> {
+    /// By path, each in order.
+    timelines: Vec<Vec<Clue<'h>>>,
+    /// Each listing of a path's children, in order.
+    listings: HashMap<PathId, Vec<(Place, &'h StrList)>>,
+    pub hints: BTreeMap<Zxid, Vec<Hint<'h>>>,
+}
+
+struct Gatherer<'a, 'h> {
+    clues: Clues<'h>,
+    paths: &'a mut Paths,
+    explained: HashSet<Zxid>,
+    /// Each path's owner and each session's paths, as far as known writes tell.
+    owners: HashMap<PathId, i64>,
+    ephemerals: HashMap<i64, Vec<PathId>>,
+    place: Place,
+    record: RecordId,
+}
+
+impl<'h> Clues<'h> {
+    pub fn gather(traffic: &Traffic<'h>, steps: &[Step], paths: &mut Paths) -> Clues<'h> {
+        let mut gatherer = Gatherer {
+            clues: Clues::default(),
+            paths,
+            explained: steps.iter().filter(|step| !step.is_read()).map(|step| step.zxid).collect(),
+            owners: HashMap::default(),
+            ephemerals: HashMap::default(),
+            place: Place::default(),
+            record: 0,
+        };
+        for step in steps {
+            let Some(op) = step.op().map(|op| &traffic.ops[op]) else { continue };
+            let Some((record, reply)) = op.reply else { continue };
+            (gatherer.place, gatherer.record) = ((step.zxid, step.is_read()), record);
+            // After its first step, a failed multi sees changes that never came to be.
+            let count = if !step.is_read() && op.refused().is_some() { 1 } else { usize::MAX };
+            let session = traffic.connection(op).session;
+            parts(op.request, &reply.result)
+                .take(count)
+                .for_each(|part| gatherer.part(part, session));
+        }
+        for &(record, event) in traffic.connections.iter().flat_map(|c| &c.events) {
+            let path = gatherer.paths.id(event.path.bytes());
+            gatherer.hint(
+                event.zxid,
+                Hint { path, kind: event.kind, length: None, data: None, record },
+            );
+        }
+        gatherer.finish()
+    }
+
+    pub fn timelines(&self) -> impl Iterator<Item = (PathId, &[Clue<'h>])> {
+        self.timelines.iter().map(Vec::as_slice).enumerate()
+    }
+
+    /// The clues about `path` that come after the transaction `zxid`.
+    pub fn after(&self, path: PathId, zxid: Zxid) -> &[Clue<'h>] {
+        let timeline = self.timelines.get(path).map_or(&[][..], Vec::as_slice);
+        &timeline[timeline.partition_point(|clue| clue.place < (zxid, true))..]
+    }
+
+    /// Where the parent of `path` is next listed, and whether `path` is in that listing.
+    pub fn next_listing(&self, path: PathId, zxid: Zxid, paths: &Paths) -> Option<(Place, bool)> {
+        let listings = self.listings.get(&paths.parent(path)?)?;
+        let (place, names) = listings.get(listings.partition_point(|(place, _)| place.0 < zxid))?;
+        Some((*place, names.iter().any(|name| name == Some(paths.name(path)))))
+    }
+}
+
+impl<'h> Gatherer<'_, 'h> {
+    fn note(&mut self, path: PathId, fact: Fact<'h>) {
+        if self.clues.timelines.len() <= path {
+            self.clues.timelines.resize_with(path + 1, Vec::new);
+        }
+        self.clues.timelines[path].push(Clue { place: self.place, record: self.record, fact });
+    }
+
+    fn note_above(&mut self, path: PathId, fact: Fact<'h>) {
+        if let Some(parent) = self.paths.parent(path) {
+            self.note(parent, fact);
+        }
+    }
+
+    fn delete(&mut self, path: PathId) {
+        self.note(path, Fact::Deleted);
+        self.note_above(path, Fact::Child(-1));
+        self.owners.remove(&path);
+    }
+
+    fn part(&mut self, part @ (request, result): Part<'h>, session: i64) {
+        match (request, result) {
+            (Request::CloseSession, Ok(_)) => {
+                for path in self.ephemerals.remove(&session).unwrap_or_default() {
+                    if self.owners.get(&path) == Some(&session) {
+                        self.delete(path);
+                    }
+                }
+            }
+            (_, Ok(Response::Ephemerals(list))) => {
+                for text in list.iter() {
+                    let path = self.paths.id(text.bytes());
+                    self.note(path, Fact::Exists(true));
+                }
+            }
+            _ => {
+                // What is under /zookeeper changes without transactions.
+                let text = subject(part)
+                    .map(Blob::bytes)
+                    .filter(|text| !text.starts_with(b"/zookeeper/c"));
+                if let Some(text) = text.filter(|text| zoosim_wire::path::validate(text).is_ok()) {
+                    let path = self.paths.id(text);
+                    self.about(path, part, session, !text.starts_with(b"/zookeeper/"));
+                }
+            }
+        }
+    }
+
+    fn about(&mut self, path: PathId, (request, result): Part<'h>, session: i64, plain: bool) {
+        let version = match request {
+            Request::SetData { version, .. }
+            | Request::Delete { version, .. }
+            | Request::Check { version, .. } => *version,
+            _ => ANY_VERSION,
+        };
+        let mode = if let Request::Create(create) = request { create.mode() } else { None };
+        let numbered = mode.is_some_and(CreateMode::is_sequential);
+        let response = match result {
+            Ok(response) => response,
+            Err(NoNode) if mode.is_some() => return self.note_above(path, Fact::Exists(false)),
+            Err(NoNode) => return self.note(path, Fact::Exists(false)),
+            Err(NodeExists) if !numbered => return self.note(path, Fact::Exists(true)),
+            Err(BadVersion) if version != ANY_VERSION => {
+                return self.note(path, Fact::NotVersion(version));
+            }
+            Err(NotEmpty) => return self.note(path, Fact::HasChildren),
+            Err(_) => return,
+        };
+        if version != ANY_VERSION {
+            self.note(path, Fact::Version(version));
+        }
+        match (request, response) {
+            (Request::Create(_), _) => {
+                let digits = self.paths.name(path).last_chunk::<10>().filter(|_| numbered);
+                if let Some(number) =
+                    digits.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok())
+                {
+                    self.note_above(path, Fact::Sequence(number));
+                }
+                self.note(path, Fact::Created);
+                self.note_above(path, Fact::Child(1));
+                self.owners.remove(&path);
+                if mode.is_some_and(CreateMode::is_ephemeral) {
+                    self.owners.insert(path, session);
+                    self.ephemerals.entry(session).or_default().push(path);
+                }
+            }
+            (Request::Delete { .. }, _) => self.delete(path),
+            (Request::SetData { .. }, _) => self.note(path, Fact::Set),
+            (Request::SetAcl { .. }, _) => self.note(path, Fact::AclSet),
+            (Request::Check { .. }, _) => self.note(path, Fact::Exists(true)),
+            (_, Response::Children { names, .. }) => {
+                self.note(path, Fact::Children(names.len() as i32));
+                self.clues.listings.entry(path).or_default().push((self.place, names));
+            }
+            _ => {}
+        }
+        let Some(stat) = response.stat() else { return };
+        self.note(path, Fact::Stat(stat));
+        let bare = |kind| Hint { path, kind, length: None, data: None, record: self.record };
+        let (created, children) = (bare(NodeCreated), bare(NodeChildrenChanged));
+        let mut written = if stat.mzxid == stat.czxid { created } else { bare(NodeDataChanged) };
+        if plain {
+            written.length = Some(stat.data_length);
+            written.data =
+                if let Response::Data { data, .. } = response { Some(data) } else { None };
+        }
+        self.hint(stat.mzxid, written);
+        if stat.czxid != stat.mzxid {
+            self.hint(stat.czxid, created);
+        }
+        if stat.czxid != stat.pzxid {
+            self.hint(stat.pzxid, children);
+        }
+    }
+
+    fn hint(&mut self, zxid: Zxid, hint: Hint<'h>) {
+        if zxid <= Zxid::ZERO || self.explained.contains(&zxid) {
+            return;
+        }
+        let hints = self.clues.hints.entry(zxid).or_default();
+        match hints.iter_mut().find(|old| (old.path, old.kind) == (hint.path, hint.kind)) {
+            Some(old)
+                if (old.data.is_some(), old.length.is_some())
+                    < (hint.data.is_some(), hint.length.is_some()) =>
+            {
+                *old = hint
+            }
+            Some(_) => {}
+            None => hints.push(hint),
+        }
+    }
+
+    /// Puts the hinted changes in the timelines.
+    fn finish(mut self) -> Clues<'h> {
+        let all = std::mem::take(&mut self.clues.hints);
+        for (&zxid, hints) in &all {
+            for &Hint { path, kind, record, .. } in hints {
+                (self.place, self.record) = ((zxid, false), record);
+                let named = |other: &Hint| {
+                    matches!(other.kind, NodeCreated | NodeDeleted)
+                        && self.paths.parent(other.path) == Some(path)
+                };
+                match kind {
+                    NodeCreated => {
+                        self.note(path, Fact::Created);
+                        self.note_above(path, Fact::Child(1));
+                    }
+                    NodeDeleted => self.delete(path),
+                    NodeDataChanged => self.note(path, Fact::Set),
+                    NodeChildrenChanged if hints.iter().any(named) => {}
+                    NodeChildrenChanged => self.note(path, Fact::Child(0)),
+                }
+            }
+        }
+        self.clues
+            .timelines
+            .iter_mut()
+            .for_each(|timeline| timeline.sort_by_key(|clue| clue.place));
+        Clues { hints: all, ..self.clues }
+    }
+}
