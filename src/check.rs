@@ -26,7 +26,8 @@ pub struct Args {
 pub fn run(args: Args) -> crate::Exit {
     let name = args.history.display();
     let file = File::open(&args.history).map_err(|error| format!("{name}: {error}"))?;
-    let mut history = History::read(BufReader::new(file)).map_err(|error| format!("{name}, {error}"))?;
+    let mut history =
+        History::read(BufReader::new(file)).map_err(|error| format!("{name}, {error}"))?;
     history.transactions.take_if(|_| args.clients_only);
     let count = |is: fn(&Entry) -> bool| history.records.iter().filter(|r| is(&r.entry)).count();
     let requests = count(|entry| matches!(entry, Entry::Request(_)));
@@ -34,7 +35,9 @@ pub fn run(args: Args) -> crate::Exit {
 
     let (word, status, violation, text) = match zoosim_check::check(&history) {
         Verdict::Held => {
-            let text = format!("All guarantees held over {requests} requests, {unanswered} of them unanswered.");
+            let text = format!(
+                "All guarantees held over {requests} requests, {unanswered} of them unanswered."
+            );
             ("held", 0, None, text)
         }
         Verdict::Broken(violation) => {

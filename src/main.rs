@@ -2,6 +2,8 @@
 
 mod bench;
 #[cfg(feature = "sim")]
+mod check;
+#[cfg(feature = "sim")]
 mod hunt;
 #[cfg(feature = "sim")]
 mod list;
@@ -37,6 +39,8 @@ enum Command {
     #[cfg(feature = "sim")]
     List(list::Args),
     #[cfg(feature = "sim")]
+    Check(check::Args),
+    #[cfg(feature = "sim")]
     Merge(merge::Args),
     #[cfg(feature = "sim")]
     Hunt(hunt::Args),
@@ -52,6 +56,8 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(args),
         #[cfg(feature = "sim")]
         Command::List(args) => list::run(args),
+        #[cfg(feature = "sim")]
+        Command::Check(args) => check::run(args),
         #[cfg(feature = "sim")]
         Command::Merge(args) => merge::run(args),
         #[cfg(feature = "sim")]

@@ -167,10 +167,9 @@ impl<'h> Gatherer<'_, 'h> {
                 }
             }
             _ => {
-                // What is under /zookeeper changes without transactions.
-                let text = subject(part)
-                    .map(Blob::bytes)
-                    .filter(|text| !text.starts_with(b"/zookeeper/c"));
+                // The model does not follow the membership, nor the usage under /zookeeper/quota.
+                let text =
+                    subject(part).map(Blob::bytes).filter(|text| *text != b"/zookeeper/config");
                 if let Some(text) = text.filter(|text| zoosim_wire::path::validate(text).is_ok()) {
                     let path = self.paths.id(text);
                     self.about(path, part, session, !text.starts_with(b"/zookeeper/"));
@@ -232,14 +231,14 @@ impl<'h> Gatherer<'_, 'h> {
         self.note(path, Fact::Stat(stat));
         let bare = |kind| Hint { path, kind, length: None, data: None, record: self.record };
         let (created, children) = (bare(NodeCreated), bare(NodeChildrenChanged));
-        let mut written = if stat.mzxid == stat.czxid { created } else { bare(NodeDataChanged) };
+        let mut written = if stat.version == 0 { created } else { bare(NodeDataChanged) };
         if plain {
             written.length = Some(stat.data_length);
             written.data =
                 if let Response::Data { data, .. } = response { Some(data) } else { None };
         }
         self.hint(stat.mzxid, written);
-        if stat.czxid != stat.mzxid {
+        if stat.version != 0 {
             self.hint(stat.czxid, created);
         }
         if stat.czxid != stat.pzxid {
