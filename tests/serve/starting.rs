@@ -16,6 +16,7 @@ fn assert_refused(mut ensemble: Ensemble, words: &str) {
 fn a_bad_setting_stops_the_start() {
     assert_refused(ensemble(1, "maxCnxns=many"), "zoo.cfg:8: maxCnxns: expected a whole number");
     assert_refused(ensemble(1, "secureClientPort=1"), "ssl.keyStore.location is not set");
+    assert_refused(ensemble(1, "dataDir=data # ours"), "no quotes or comment");
     let flags = "SERVER_JVMFLAGS=-Xmx1g -Dzookeeper.ssl.ocsp=true";
     let flagged = ensemble_of(&["env", flags, ZOOSIM, "serve"], 1, "");
     assert_refused(flagged, "$SERVER_JVMFLAGS: zookeeper.ssl.ocsp: this security setting");

@@ -36,8 +36,8 @@ impl Settings {
             Some(path) => keys.add_file(&path.to_string_lossy(), &read(path)?)?,
             None => keys.add_file("the defaults", WITHOUT_A_FILE)?,
         }
-        let data_dir = keys.text("dataDir").ok_or(ConfigError("dataDir is not set".into()))?;
-        let log_dir = keys.text("dataLogDir").unwrap_or(data_dir.clone());
+        let data_dir = keys.take("dataDir", folder)?.ok_or(ConfigError("dataDir is not set".into()))?;
+        let log_dir = keys.take("dataLogDir", folder)?.unwrap_or(data_dir.clone());
         let config = Config::from_properties(&mut keys, data_dir.as_ref(), &read)?;
         let backlog = keys.number("clientPortListenBacklog", -1..=i32::MAX)?.filter(|&n| n > 0);
         let client_tls = TlsKeys::for_clients(&mut keys)?;
@@ -60,6 +60,14 @@ impl Settings {
             quorum_tls: ssl_quorum.then(|| quorum_tls.load()).transpose()?,
         })
     }
+}
+
+/// Taken as it stands, such a value would name a new, empty folder beside the real one.
+fn folder(value: &str) -> Result<String, ConfigError> {
+    if value.starts_with(['"', '\'']) || value.contains(" #") || value.contains("\t#") {
+        return Err(ConfigError(format!("expected a path with no quotes or comment: {value:?}")));
+    }
+    Ok(value.into())
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, ConfigError> {
