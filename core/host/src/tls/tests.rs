@@ -1,6 +1,8 @@
 use std::fs;
+use std::sync::Arc;
 
-use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair};
+use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, SigningKey};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpListener;
 use zoosim_server::config::{ConfigError, Properties};
@@ -33,6 +35,25 @@ impl Party {
 
     fn pem(&self) -> Vec<u8> {
         (self.key.serialize_pem() + &self.certificate.pem()).into()
+    }
+
+    /// Its key and certificate, with the version taken out and signed again by `signer`.
+    fn pem_of_version_1(&self, signer: &Party) -> Vec<u8> {
+        let wrap = |tag: u8, body: &[u8]| match u8::try_from(body.len()).unwrap() {
+            short @ ..128 => [&[tag, short], body].concat(),
+            long => [&[tag, 0x81, long], body].concat(),
+        };
+        let parsed = trust::parse(self.certificate.der()).unwrap();
+        // After the header come five bytes of version, and the public key ends what version 1 has.
+        let (whole, key) = (parsed.tbs_certificate.as_ref(), parsed.public_key().raw);
+        let end = whole.windows(key.len()).position(|part| part == key).unwrap() + key.len();
+        let body = wrap(0x30, &whole[2 + usize::from(whole[1] & 0x7f) + 5..end]);
+        let ecdsa_with_sha256 = wrap(0x30, &wrap(6, &[0x2a, 0x86, 0x48, 0xce, 0x3d, 4, 3, 2]));
+        let signature = wrap(3, &[vec![0], signer.key.sign(&body).unwrap()].concat());
+        let parts = [body, ecdsa_with_sha256, signature].concat();
+        let der = [&[0x30, 0x82], &(parts.len() as u16).to_be_bytes(), &parts[..]].concat();
+        assert_eq!(trust::parse(&der).unwrap().version(), x509_parser::x509::X509Version::V1);
+        (self.key.serialize_pem() + &pem::encode(&pem::Pem::new("CERTIFICATE", der))).into()
     }
 
     fn pkcs12(&self) -> Vec<u8> {
@@ -153,4 +174,37 @@ async fn the_common_name_stands_in_for_alternative_names() {
     }
     let lax = load(&party.pem(), &ca, "ssl.quorum.hostnameVerification=false").unwrap();
     assert!(meet(&lax, "zk.test", &lax).await.is_some());
+}
+
+#[tokio::test]
+async fn a_version_1_certificate_needs_the_authority_s_signature() {
+    let (ca, impostor) = (Party::authority("ca"), Party::authority("ca"));
+    let old = Party::new("127.0.0.1", Some(&ca), |_| {});
+    for protocol in ["ssl.quorum.protocol=TLSv1.2", "ssl.quorum.protocol=TLSv1.3"] {
+        let good = load(&old.pem_of_version_1(&ca), &ca, protocol).unwrap();
+        let forged = load(&old.pem_of_version_1(&impostor), &ca, protocol).unwrap();
+        assert_eq!(meet(&good, "127.0.0.1", &good).await.unwrap(), "CN=127.0.0.1");
+        assert_eq!(meet(&forged, "127.0.0.1", &good).await, None);
+    }
+}
+
+#[tokio::test]
+async fn a_certificate_is_useless_without_its_key() {
+    let ca = Party::authority("ca");
+    let (owner, thief) = (Party::new("owner", Some(&ca), |_| {}), KeyPair::generate().unwrap());
+    for version in [&rustls::version::TLS12, &rustls::version::TLS13] {
+        let acceptor = load(&owner.pem(), &ca, "").unwrap();
+        let provider = acceptor.acceptor.config().crypto_provider().clone();
+        let key = provider.key_provider.load_private_key(thief.serialize_der().try_into().unwrap());
+        let stolen = CertifiedKey::new(vec![owner.certificate.der().clone()], key.unwrap());
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add(ca.certificate.der().clone()).unwrap();
+        let config = rustls::ClientConfig::builder_with_provider(provider)
+            .with_protocol_versions(&[version])
+            .unwrap()
+            .with_root_certificates(roots)
+            .with_client_cert_resolver(Arc::new(SingleCertAndKey::from(stolen)));
+        let dialer = Tls { connector: Arc::new(config).into(), ..acceptor.clone() };
+        assert_eq!(meet(&dialer, "127.0.0.1", &acceptor).await, None);
+    }
 }
