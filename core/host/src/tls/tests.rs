@@ -21,7 +21,7 @@ impl Party {
         let mut params = CertificateParams::new(["127.0.0.1".into()]).unwrap();
         params.distinguished_name.push(DnType::CommonName, name);
         edit(&mut params);
-        let key = KeyPair::generate().unwrap();
+        let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap();
         let certificate = match issuer {
             Some(by) => params.signed_by(&key, &Issuer::from_params(&by.params, &by.key)),
             None => params.self_signed(&key),
