@@ -29,8 +29,6 @@ pub enum Phase {
     /// Its handshake waits for the leader.
     Asked(ConnectRequest),
     Serving,
-    /// Its closeSession is on the way, and nothing behind that is read.
-    Leaving,
 }
 
 /// The last request answered, for `cons`.

@@ -144,6 +144,10 @@ impl Clients {
             Ok(())
         });
         conn.finish_first(env, &mut self.shared, db.zxid());
+        if matches!(txn.action, Action::CloseSession(_)) {
+            // What it sent behind its close goes unanswered.
+            return self.close(env, id, Close("its session ended"));
+        }
         if env.hooks.buggify(Buggify::ServeReadsAtOnce)
             && let Err(reason) = conn.serve_queue(env, db, &mut self.shared)
         {

@@ -173,7 +173,7 @@ impl Clients {
         self.shared.submissions.clear();
         self.take_touched();
         self.close_where(env, Close("the server lost its role"), |conn| {
-            matches!(conn.phase, Phase::Asked(_) | Phase::Serving | Phase::Leaving)
+            matches!(conn.phase, Phase::Asked(_) | Phase::Serving)
         });
     }
 
@@ -312,7 +312,7 @@ impl Entry {
         drop(frames);
         conn.stalled = !starved;
         // It is not the client's fault if its requests wait for the leader.
-        if conn.stalled && !bytes.is_empty() && conn.queue.has_write() {
+        if conn.stalled && !bytes.is_empty() && (conn.queue.has_write() || conn.queue.has_sync()) {
             conn.touch(env, shared);
         }
         let read_ahead = READ_AHEAD.min(env.config.limits.client_backlog);

@@ -5,7 +5,7 @@
 
 use zoosim_wire::{ErrorCode, OpCode, Reader, RequestHeader, Zxid};
 
-use super::conn::{Close, Conn, LastReply, Phase};
+use super::conn::{Close, Conn, LastReply};
 use super::queue::Slot;
 use super::read::{Read, reply, reply_size};
 use super::{MAX_BURST, Mode, Shared, is_local_session};
@@ -104,9 +104,6 @@ impl Conn {
                 (Source { route: self.route, session: self.session, xid }, self.identity.who());
             Submission::Write { source, who, opcode, body }.encode_frame(&mut shared.submissions);
             slot.weight += who.size();
-            if opcode == OpCode::CloseSession {
-                self.phase = Phase::Leaving;
-            }
         } else if opcode == OpCode::Sync {
             Submission::Sync { route: self.route }.encode_frame(&mut shared.submissions);
             slot.body_len = body.len();

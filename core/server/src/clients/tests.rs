@@ -81,6 +81,16 @@ proptest! {
 }
 
 #[test]
+fn nothing_behind_a_close_is_done_or_answered() {
+    let mut rig = Rig::new();
+    let conn = rig.connect().0;
+    rig.send(conn, &[Request::CloseSession, get("/", false), create("/e", CreateMode::Ephemeral)]);
+    rig.commit_all();
+    assert_eq!(rig.take_frames(conn), [Frame::Reply(Ok(Response::Empty))]);
+    assert!(rig.closed.contains(&conn) && rig.db.tree().get(b"/e").is_none());
+}
+
+#[test]
 fn a_client_that_never_reads_costs_little_and_holds_up_nobody() {
     let mut rig = Rig::new();
     let (slow, other) = (rig.connect().0, rig.connect().0);

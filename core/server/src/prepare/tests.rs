@@ -11,8 +11,13 @@ use crate::rig::{Frame, Rig, TIMEOUT_MS, any_write, create, delete, get, seeded,
 /// The transactions that these writes become, when `lag` says how many commit after each.
 fn transactions(writes: &[(usize, Request, usize)], lag: impl Fn(usize) -> usize) -> Vec<Vec<u8>> {
     let mut rig = Rig::new();
-    let conns = [(); 3].map(|()| rig.connect().0);
+    let (conns, mut left) = ([(); 3].map(|()| rig.connect().0), Vec::new());
     for (client, write, commits) in writes {
+        // A closed connection would send nothing more, but one whose close is pending could.
+        if left.contains(client) {
+            continue;
+        }
+        left.extend((*write == Request::CloseSession).then_some(*client));
         rig.send(conns[*client], std::slice::from_ref(write));
         rig.commit(lag(*commits));
     }
