@@ -95,7 +95,7 @@ fn check_answered(
     let moved = |other: &Connection| {
         other.open.handshake.session_id == connection.session
             && other.opened != connection.opened
-            && traffic.time(other.opened) <= closed
+            && connection.closed.is_none_or(|(record, _)| other.opened < record)
             && (other.opened > connection.opened || other.answer.is_none())
     };
     let fatal = |op: &Op| {
