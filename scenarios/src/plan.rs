@@ -84,7 +84,7 @@ pub enum Action {
         #[serde(default, with = "humantime_serde", skip_serializing_if = "is_default")]
         linger: Duration,
     },
-    /// Sends nothing for so long, not even pings.
+    /// Sends nothing, not even pings, until this long after the step's time.
     Silence(#[serde(with = "humantime_serde")] Duration),
     /// Drops the connection and forgets the session, as a crashed process does.
     Abandon {},

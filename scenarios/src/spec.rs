@@ -147,11 +147,11 @@ impl Move {
             Set => 60,
             Get | Watch => 40,
             Create | Sequential | Ephemeral | Multi => 25,
-            Delete | Cas | Children | SyncRead | Hop => 15,
+            Delete | Cas | Children | SyncRead | Hop | Reconfig => 15,
             Exists | FailingMulti | Acl => 10,
             Pipeline | PersistentWatch | Close | Container | Ttl | MultiRead | Inspect => 6,
-            RemoveWatch | Reconfig => 4,
-            Abandon | Silence | Quota | Invalid => 2,
+            RemoveWatch | Silence => 4,
+            Abandon | Quota | Invalid => 2,
         }
     }
 }

@@ -8,6 +8,8 @@ use super::Script;
 use super::dice::Choices;
 use crate::Action;
 
+const MILLISECOND: Duration = Duration::from_millis(1);
+
 impl Script<'_> {
     pub(super) fn hop(&mut self) {
         let writes = self.dice.pick(&[0, 0, 1, 1, 3]);
@@ -46,11 +48,14 @@ impl Script<'_> {
 
     /// Mostly the client speaks again just about when its session expires.
     pub(super) fn silence(&mut self) {
-        let timeout = self.clients[self.client].timeout;
+        let (timeout, tick) = (self.clients[self.client].timeout, self.facts.tick);
+        // Sessions expire on a tick, and on a server that was never down those are round times.
+        let ticks = (self.at + timeout).as_nanos() / tick.as_nanos().max(1) + 1;
+        let to_tick = (tick * ticks as u32).saturating_sub(self.at);
         let span = match self.dice.below(4) {
             0 => self.dice.time_below(timeout),
-            1 => timeout + self.dice.time_below(4 * self.facts.tick),
-            _ => timeout + self.dice.time_below(self.facts.tick),
+            1 => timeout + self.dice.time_below(3 * tick),
+            _ => to_tick + self.dice.scaled_time(Duration::from_millis(16)) - MILLISECOND,
         };
         self.send_with(Self::ephemeral);
         self.push(Action::Silence(span)).wait = true;

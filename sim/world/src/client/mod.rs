@@ -215,7 +215,7 @@ impl Client {
             }
             Action::Silence(span) => {
                 self.poll_session(now, checker);
-                self.silent_until = now.saturating_add(span);
+                self.silent_until = step.at.saturating_add(span);
             }
             Action::Abandon {} => self.abandon(now, checker),
         }
