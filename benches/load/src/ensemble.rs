@@ -63,9 +63,10 @@ impl Ensemble {
         for server in 0..size {
             let home = ensemble.home(server);
             fs::create_dir(&home)?;
-            fs::write(home.join("myid"), (server + 1).to_string())?;
-            let port = ensemble.host(server).port();
-            let own = format!("dataDir=.\nclientPortAddress=127.0.0.1\nclientPort={port}\n");
+            let (id, port) = (server + 1, ensemble.host(server).port());
+            fs::write(home.join("myid"), id.to_string())?;
+            // Apache fails on a `dataDir` of `.`.
+            let own = format!("dataDir=../{id}\nclientPortAddress=127.0.0.1\nclientPort={port}\n");
             fs::write(home.join("zoo.cfg"), own + if size > 1 { &lines } else { "" } + settings)?;
         }
         Ok(ensemble)
