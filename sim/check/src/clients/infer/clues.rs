@@ -9,6 +9,7 @@ use zoosim_wire::{
     ANY_VERSION, Blob, Container, CreateMode, Request, Response, Stat, StrList, Zxid,
 };
 
+use super::silence::Silence;
 use crate::clients::order::Step;
 use crate::clients::replay::{Part, parts, subject};
 use crate::clients::traffic::{RecordId, Traffic};
@@ -68,6 +69,7 @@ pub struct Clues<'h> {
     /// Each listing of a path's children, in order.
     listings: HashMap<PathId, Vec<(Place, &'h StrList)>>,
     pub hints: BTreeMap<Zxid, Vec<Hint<'h>>>,
+    pub silence: Silence,
 }
 
 struct Gatherer<'a, 'h> {
@@ -84,7 +86,7 @@ struct Gatherer<'a, 'h> {
 impl<'h> Clues<'h> {
     pub fn gather(traffic: &Traffic<'h>, steps: &[Step], paths: &mut Paths) -> Clues<'h> {
         let mut gatherer = Gatherer {
-            clues: Clues::default(),
+            clues: Clues { silence: Silence::gather(traffic, paths), ..Clues::default() },
             paths,
             explained: steps.iter().filter(|step| !step.is_read()).map(|step| step.zxid).collect(),
             owners: HashMap::default(),

@@ -8,21 +8,26 @@
 mod clues;
 mod proof;
 mod search;
+mod silence;
 mod sketch;
 mod suspects;
 
-use zoosim_wire::{Container, Request, Zxid};
+use zoosim_wire::{Blob, Container, Request, Zxid};
 
 use super::order::{self, Action, Step};
 use super::replay::Replay;
 use super::traffic::Traffic;
 use super::{Complaint, replay_all};
 use crate::Verdict;
-use crate::model::PathId;
+use crate::model::{PathId, Paths};
 use clues::Clues;
 use proof::Prover;
 use search::{Choice, Effort, End, Search};
 use suspects::Suspects;
+
+/// Further attempts are made while they replay no more than this many steps in all.
+const RETRY_STEPS: usize = 1_000_000;
+const MAX_RETRIES: usize = 16;
 
 /// `answered` are the requests that got a reply, in order.
 pub fn check<'h>(traffic: &Traffic<'h>, answered: &[Step<'h>]) -> Verdict {
@@ -32,17 +37,43 @@ pub fn check<'h>(traffic: &Traffic<'h>, answered: &[Step<'h>]) -> Verdict {
         return super::verdict(replay_all(traffic, answered));
     }
     let clues = Clues::gather(traffic, answered, &mut replay.model.paths);
-    let mut search = |effort| Search::new(&mut replay, answered, &suspects, &clues, effort).run();
-    let (mut end, mut choices) = search(Effort::Quick);
-    if end != End::Solved {
-        let thorough = search(Effort::Thorough);
-        end = thorough.0;
-        if end != End::GaveUp {
-            choices = thorough.1;
+    let retries = (RETRY_STEPS / answered.len().max(1)).min(MAX_RETRIES);
+    let mut efforts = [Effort::Quick { attempt: 0 }, Effort::Thorough]
+        .into_iter()
+        .chain((1..=retries).map(|attempt| Effort::Quick { attempt }));
+    let mut obstacle = None;
+    let verdict = efforts.find_map(|effort| {
+        let (end, choices) = Search::new(&mut replay, answered, &suspects, &clues, effort).run();
+        let paths = &replay.model.paths;
+        let Err(complaint) = judge(traffic, answered, &suspects, paths, &choices) else {
+            return Some(Verdict::Held);
+        };
+        let Complaint { violation, paths: involved, during } = *complaint;
+        let certain = |text: &Blob| {
+            paths.find(text.bytes()).is_none_or(|path| {
+                path != replay.model.config
+                    && !suspects.cast_doubt(path, during.start, during.end, paths)
+            })
+        };
+        let exhausted = (effort, end) == (Effort::Thorough, End::Exhausted);
+        if exhausted || !involved.is_empty() && involved.iter().all(certain) {
+            return Some(Verdict::Broken(violation));
         }
-    }
+        obstacle.get_or_insert(violation);
+        let prover = Prover { traffic, suspects: &suspects, clues: &clues, paths };
+        (effort == Effort::Thorough).then(|| prover.check().err().map(Verdict::Broken)).flatten()
+    });
+    verdict.or(obstacle.map(Verdict::Undecided)).expect("each attempt ends in one or the other")
+}
 
-    let paths = &replay.model.paths;
+/// Replays the answered requests together with a guess.
+fn judge(
+    traffic: &Traffic,
+    answered: &[Step],
+    suspects: &Suspects,
+    paths: &Paths,
+    choices: &[(Zxid, Choice)],
+) -> Result<(), Box<Complaint>> {
     let text = |&(_, choice): &(Zxid, Choice)| match choice {
         Choice::Reap(path) => paths.text(path),
         _ => Vec::new(),
@@ -58,21 +89,7 @@ pub fn check<'h>(traffic: &Traffic<'h>, answered: &[Step<'h>]) -> Verdict {
         Some(Step { zxid, action: action? })
     }));
     order::sort(&mut steps);
-    let Err(complaint) = replay_all(traffic, &steps) else { return Verdict::Held };
-
-    let Complaint { violation, paths: involved, during } = *complaint;
-    let certain = |text: &zoosim_wire::Blob| {
-        let path = paths.find(text.bytes());
-        path.is_none_or(|path| {
-            path != replay.model.config
-                && !suspects.cast_doubt(path, during.start, during.end, paths)
-        })
-    };
-    if end == End::Exhausted || !involved.is_empty() && involved.iter().all(certain) {
-        return Verdict::Broken(violation);
-    }
-    let prover = Prover { traffic, suspects: &suspects, clues: &clues, paths };
-    prover.check().map_or_else(Verdict::Broken, |()| Verdict::Undecided(violation))
+    replay_all(traffic, &steps)
 }
 
 /// The paths whose nodes most likely decide the answer to a step.

@@ -5,26 +5,29 @@
 //! right, so the cost stays close to that of one replay.
 
 use std::cmp::Reverse;
+use std::hash::BuildHasher;
 
 use foldhash::HashMap;
+use foldhash::quality::FixedState;
 use zoosim_wire::{Blob, Container, Request, Zxid};
 
 use super::clues::{Clues, Hint, Place};
 use super::sketch::Outlook;
-use super::suspects::{Reach, Suspects, steps_of};
+use super::suspects::{NEVER, Reach, Suspects, steps_of};
 use crate::clients::order::{Action, Step};
 use crate::clients::replay::Replay;
-use crate::model::PathId;
+use crate::model::{Effect, PathId};
 
 /// How many suspects of one list the quick search looks at, the latest first.
 const RECENT: usize = 256;
 /// How many steps and trials may pass without getting further than before.
-const PATIENCE: usize = 300_000;
+const PATIENCE: usize = 200_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effort {
-    /// After a dead end, change one earlier choice that concerns the same paths.
-    Quick,
+    /// After a dead end, change one earlier choice that concerns the same paths. Each attempt
+    /// but the first shuffles choices that are about as good.
+    Quick { attempt: usize },
     /// Try everything, so that failing is a proof.
     Thorough,
 }
@@ -49,7 +52,7 @@ pub enum End {
 enum Rank {
     /// It does what the hints say, and leaves its nodes with this outlook at worst.
     Hinted {
-        seen_elsewhere: bool,
+        unlikely: bool,
         outlook: Reverse<Outlook>,
     },
     /// A node needs it by then, and none suffers.
@@ -135,7 +138,8 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
                     self.frames[kept..].iter().filter_map(|f| Some((f.zxid, *f.tried.last()?))),
                 );
                 (kept, furthest) = (best.len(), Some(self.cursor));
-                (limit, changed) = (total.min(self.work + PATIENCE), usize::MAX);
+                (limit, changed) =
+                    (total.min(self.work + PATIENCE.max(self.steps.len())), usize::MAX);
                 let Some(paths) = stuck else { break End::Solved };
                 concerned = paths;
             }
@@ -201,8 +205,8 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
             }
             let options = match self.effort {
                 Effort::Thorough => self.options(frame.zxid, &[]),
-                Effort::Quick if self.frames.len() > changed => continue,
-                Effort::Quick => {
+                Effort::Quick { .. } if self.frames.len() > changed => continue,
+                Effort::Quick { .. } => {
                     let mut options = self.options(frame.zxid, concerned);
                     if !self.concerns(taken, concerned) {
                         options.retain(|&option| self.concerns(option, concerned));
@@ -290,6 +294,13 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
         ranked.reverse();
         ranked.extend(hints.is_empty().then_some((Rank::Nothing, Choice::Nothing)));
         ranked.sort_by_key(|(rank, _)| *rank);
+        if let Effort::Quick { attempt: attempt @ 1.. } = self.effort {
+            let plausible = ranked.partition_point(|(rank, _)| *rank < Rank::Useless).max(1);
+            let roll = FixedState::default().hash_one((attempt, zxid)) as usize;
+            if roll.is_multiple_of(3) && !ranked.is_empty() {
+                ranked[..=roll / 3 % plausible].rotate_right(1);
+            }
+        }
         ranked.into_iter().map(|(_, choice)| choice).collect()
     }
 
@@ -314,28 +325,49 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
             && hints
                 .iter()
                 .all(|hint| self.replay.model.effects.iter().any(|effect| hint.fits(effect)));
-        let changed = self.replay.model.changed_since(mark).filter(|_| fits);
+        let model = &self.replay.model;
+        let unreported = |effect: &Effect| {
+            !hints.iter().any(|hint| hint.fits(effect))
+                && self.clues.silence.is_broken_by(effect, zxid, &model.paths)
+        };
+        let noisy = fits && model.effects.iter().any(unreported);
+        let changed = model.changed_since(mark).filter(|_| fits);
         let after: Vec<(PathId, Outlook)> =
             changed.map(|path| (path, self.outlook(path, zxid))).collect();
         self.replay.model.undo(mark);
 
         let worst = after.iter().map(|(_, outlook)| *outlook).min()?;
-        let (seen_at, last_chance) = match choice {
-            Choice::Suspect(id) => (self.seen_at[id], (self.suspects.all[id].before, false)),
-            _ => (None, Outlook::CLEAR.until),
-        };
+        let seen_at = if let Choice::Suspect(id) = choice { self.seen_at[id] } else { None };
+        let unlikely = noisy || seen_at.is_some_and(|seen_at| seen_at != zxid);
         if !hints.is_empty() {
-            let seen_elsewhere = seen_at.is_some_and(|seen_at| seen_at != zxid);
-            return Some(Rank::Hinted { seen_elsewhere, outlook: Reverse(worst) });
+            return Some(Rank::Hinted { unlikely, outlook: Reverse(worst) });
         }
-        let (mut needed, mut harms) = (None::<Place>, seen_at.is_some());
+        let (mut needed, mut harms) = (None::<Place>, unlikely);
         for (path, after) in after {
             let before = self.outlook(path, zxid);
             harms |= after < before;
             if after > before {
-                needed = Some(needed.unwrap_or(last_chance).min(before.until));
+                let by = before.until.min((self.last_chance(choice, path, before.until.0), false));
+                needed = Some(needed.map_or(by, |other| other.min(by)));
             }
         }
         Some(needed.map_or(Rank::Useless, |by| if harms { Rank::Mixed } else { Rank::Needed(by) }))
+    }
+
+    /// Until when a need of `path` can be met, by this choice or by a later request of its kind.
+    fn last_chance(&self, choice: Choice, path: PathId, until: Zxid) -> Zxid {
+        let Choice::Suspect(id) = choice else { return NEVER };
+        let (suspects, ops) = (self.suspects, &self.replay.traffic.ops);
+        let kind = |id: usize| match suspects.all[id].action {
+            Some(Action::Write { op, .. }) => Some(ops[op].request.opcode()),
+            _ => None,
+        };
+        let near = suspects
+            .near(path, &self.replay.model.paths)
+            .flat_map(|list| suspects.by(list, until).take(8));
+        let alike = near.filter(|&other| {
+            other > id && self.seen_at[other].is_none() && kind(other) == kind(id)
+        });
+        alike.chain([id]).map(|id| suspects.all[id].before).max().unwrap_or(NEVER)
     }
 }

@@ -132,7 +132,16 @@ impl Suspects {
                     Suspect::new(None, Zxid(zxid.0 - 1), Zxid(zxid.0.saturating_add(1)), reach)
                 }
                 _ => {
-                    let after = last.map_or(first, |&(zxid, _)| zxid);
+                    // Apache may answer a read just after it has applied the session's end.
+                    let connections = traffic.sessions.get(&session).into_iter().flatten();
+                    let alive = (connections.map(|&index| &traffic.connections[index]))
+                        .filter(|connection| {
+                            !connection.read_only && !traffic.history.settings.apache
+                        })
+                        .flat_map(|connection| traffic.ops_of(connection))
+                        .filter(|op| op.refused().is_none() && *op.request != Request::Ping)
+                        .filter_map(|op| Some(op.place()?.zxid));
+                    let after = alive.fold(last.map_or(first, |&(zxid, _)| zxid), Zxid::max);
                     Suspect::new(Some(Action::Expire { session }), after, NEVER, reach)
                 }
             });

@@ -1,0 +1,107 @@
+//! Where a watch was set and stayed silent. A change that it would have reported is unlikely there,
+//! though not impossible, since ACLs hide events.
+
+use foldhash::HashMap;
+use zoosim_wire::{Container, EventType, Request, WatchMode, Zxid};
+
+use crate::clients::traffic::{Op, Traffic};
+use crate::model::{Effect, PathId, Paths};
+
+/// How many of a path's watches to look back over.
+const RECENT: usize = 32;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Scope {
+    Node,
+    Children,
+    Subtree,
+}
+
+/// Each list is sorted, and a stretch runs from after its first zxid through its second.
+#[derive(Default)]
+pub struct Silence(HashMap<(PathId, Scope), Vec<(Zxid, Zxid)>>);
+
+/// The watches that a request sets: path, scope, and whether it outlasts its first event.
+fn watches<'h>(op: &Op<'h>) -> Vec<(&'h [u8], Scope, bool)> {
+    let lasting = |path, mode| match mode {
+        WatchMode::Persistent => vec![(path, Scope::Node, true), (path, Scope::Children, true)],
+        WatchMode::Recursive => vec![(path, Scope::Subtree, true)],
+    };
+    match (op.request, op.refused()) {
+        (Request::Exists { path, watch: true }, _)
+        | (Request::GetData { path, watch: true }, None) => {
+            vec![(path.bytes(), Scope::Node, false)]
+        }
+        (Request::GetChildren { path, watch: true, .. }, None) => {
+            vec![(path.bytes(), Scope::Children, false)]
+        }
+        (Request::AddWatch { path, mode }, None) => lasting(path.bytes(), *mode),
+        (Request::SetWatches(lists), None) => {
+            let [data, exist, child, persistent, recursive] =
+                lists.lists().map(|list| list.iter().flatten());
+            (data.chain(exist).map(|path| (path, Scope::Node, false)))
+                .chain(child.map(|path| (path, Scope::Children, false)))
+                .chain(persistent.flat_map(|path| lasting(path, WatchMode::Persistent)))
+                .chain(recursive.flat_map(|path| lasting(path, WatchMode::Recursive)))
+                .collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+impl Silence {
+    pub fn gather(traffic: &Traffic, paths: &mut Paths) -> Silence {
+        let mut silence = Silence::default();
+        for connection in &traffic.connections {
+            let Some(last) = traffic.ops_of(connection).rev().find_map(Op::place) else { continue };
+            // Going backwards, where each path's next event and next removal are.
+            let (mut fired, mut removed) = (HashMap::default(), HashMap::default());
+            let mut events = connection.events.iter().rev().peekable();
+            for (op, place) in
+                traffic.ops_of(connection).rev().filter_map(|op| Some((op, op.place()?)))
+            {
+                let caught_up =
+                    |zxid: Zxid| zxid.0 < 0 && matches!(op.request, Request::SetWatches(_));
+                while let Some((_, event)) =
+                    events.next_if(|(id, e)| *id > place.record || caught_up(e.zxid))
+                {
+                    for scope in scopes(event.kind) {
+                        fired.insert((event.path.bytes(), *scope), event.zxid);
+                    }
+                }
+                if let Request::RemoveWatches { path, .. } = op.request {
+                    removed.insert(path.bytes(), place.zxid);
+                }
+                for (path, scope, lasting) in watches(op) {
+                    let ends = [fired.get(&(path, scope)).filter(|_| !lasting), removed.get(path)];
+                    let until = ends.into_iter().flatten().copied().fold(last.zxid, Zxid::min);
+                    silence.0.entry((paths.id(path), scope)).or_default().push((place.zxid, until));
+                }
+            }
+        }
+        #[expect(clippy::disallowed_methods, reason = "each list is sorted by itself")]
+        silence.0.values_mut().for_each(|stretches| stretches.sort_unstable());
+        silence
+    }
+
+    /// Whether some watch would have reported this effect of the transaction `zxid`.
+    pub fn is_broken_by(&self, effect: &Effect, zxid: Zxid, paths: &Paths) -> bool {
+        let own = scopes(effect.kind).iter().map(|&scope| (effect.path, scope));
+        let above =
+            paths.lineage(effect.path).filter(|_| effect.kind != EventType::NodeChildrenChanged);
+        own.chain(above.map(|path| (path, Scope::Subtree))).filter_map(|key| self.0.get(&key)).any(
+            |stretches| {
+                let begun = &stretches[..stretches.partition_point(|&(set, _)| set < zxid)];
+                begun.iter().rev().take(RECENT).any(|&(_, until)| zxid <= until)
+            },
+        )
+    }
+}
+
+fn scopes(kind: EventType) -> &'static [Scope] {
+    match kind {
+        EventType::NodeCreated | EventType::NodeDataChanged => &[Scope::Node],
+        EventType::NodeDeleted => &[Scope::Node, Scope::Children],
+        EventType::NodeChildrenChanged => &[Scope::Children],
+    }
+}
