@@ -185,8 +185,7 @@ fn blame_read(
         (Request::WhoAmI, ..) => C20,
         (Request::GetAcl { .. }, Some(_), _) if expected == got => C20,
         (Request::GetEphemerals { .. }, ..) => C12,
-        // The client would go on to a server that lacks what it has read.
-        (_, Some(got), _) if got.mzxid.max(got.pzxid) > zxid => C5,
+
         (_, Some(got), _) if replay.model.ended(got.ephemeral_owner).is_some() => C12,
         (_, _, Some(lacked)) if lacked.epoch() < zxid.epoch() => C9,
         (_, _, Some(lacked)) if by_multi(lacked) => C10,

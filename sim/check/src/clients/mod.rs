@@ -57,13 +57,14 @@ fn verdict(replayed: Result<(), Box<Complaint>>) -> Verdict {
 /// The part of the order that needs no inference, after all checks that need no model.
 fn known_steps<'h>(traffic: &Traffic<'h>) -> Result<Vec<Step<'h>>, Violation> {
     let mut steps = order::answered(traffic)?;
+    replay::check_stats(traffic)?;
     freshness::check(traffic)?;
     if let Some(transactions) = &traffic.history.transactions {
         steps = order::complete(traffic, steps, transactions)?;
     }
     order::check_owners(traffic, &steps)?;
     sessions::check(traffic, &steps)?;
-    replay::check_times(traffic)?;
+
     Ok(steps)
 }
 

@@ -152,17 +152,26 @@ pub fn inputs(request: &Request) -> Vec<Blob> {
     }
 }
 
-/// The model takes times on trust, but each transaction has only one: C2.
-pub fn check_times(traffic: &Traffic) -> Result<(), Violation> {
+/// No `Stat` is newer than its reply, or the client could go on to a server that lacks what it has
+/// read: C5. The model takes times on trust, but each transaction has only one: C2.
+pub fn check_stats(traffic: &Traffic) -> Result<(), Violation> {
     let mut times = HashMap::default();
     for op in traffic.ops.iter().filter(|op| op.place().is_some()) {
         let Some((record, reply)) = op.reply else { continue };
         for part in parts(op.request, &reply.result) {
-            let Some(&Stat { czxid, ctime, mzxid, mtime, .. }) =
+            let Some(&Stat { czxid, ctime, mzxid, mtime, pzxid, .. }) =
                 part.1.ok().and_then(Response::stat)
             else {
                 continue;
             };
+            let newest = mzxid.max(pzxid);
+            if newest > reply.zxid {
+                let message = format!(
+                    "{} shows the change {newest} in a reply that says {}.",
+                    part.0, reply.zxid
+                );
+                return Err(traffic.violation(Property::C5, message, [record]));
+            }
             for (zxid, time) in
                 [(czxid, ctime), (mzxid, mtime)].into_iter().filter(|z| z.0 != Zxid::ZERO)
             {

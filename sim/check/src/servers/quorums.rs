@@ -45,6 +45,14 @@ impl Quorums {
     ) -> Result<(), Violation> {
         match event {
             ServerEvent::Started => drop(self.views.remove(&at.server)),
+            // Recovery that meets damage starts over from an earlier state.
+            ServerEvent::Loaded { zxid, .. } => {
+                self.views
+                    .entry(at.server)
+                    .or_default()
+                    .active
+                    .take_if(|active| active.version > zxid);
+            }
             ServerEvent::SteppedDown(_) => self.views.entry(at.server).or_default().pending = None,
             ServerEvent::MembershipProposed(membership) => self.propose(at, membership, ledger)?,
             ServerEvent::MembershipActive(membership) => self.activate(at, membership, ledger)?,
