@@ -8,7 +8,11 @@ pub struct Digest(u64);
 
 impl Digest {
     pub fn word(&mut self, word: u64) {
-        let product = u128::from(self.0 ^ word ^ SALT) * u128::from(ODD);
+        self.mix(word, 0);
+    }
+
+    fn mix(&mut self, first: u64, second: u64) {
+        let product = u128::from(self.0 ^ first ^ SALT) * u128::from(second ^ ODD);
         self.0 = product as u64 ^ (product >> 64) as u64;
     }
 
@@ -18,7 +22,11 @@ impl Digest {
 
     pub fn bytes(&mut self, bytes: &[u8]) {
         let (words, rest) = bytes.as_chunks();
-        words.iter().for_each(|&word| self.word(u64::from_le_bytes(word)));
+        let (pairs, odd) = words.as_chunks();
+        for &[first, second] in pairs {
+            self.mix(u64::from_le_bytes(first), u64::from_le_bytes(second));
+        }
+        odd.iter().for_each(|&word| self.word(u64::from_le_bytes(word)));
         self.word(
             rest.iter()
                 .fold(bytes.len() as u64, |tail, &byte| tail.rotate_left(8) ^ u64::from(byte)),

@@ -1,6 +1,7 @@
 //! Runs each server and client as a madsim node with one task.
 //!
-//! The agenda decides whose turn it is, and one madsim timer wakes that task. So only one task is
+//! The agenda decides whose turn it is, and wakes that task, with a madsim timer if time has
+//! moved on. So only one task is
 //! ever ready, and madsim's random choices, which all share one stream, never reach a run.
 
 use std::future::Future;
@@ -14,6 +15,10 @@ use madsim::time::{Sleep, TimeHandle};
 
 use crate::agenda::Node;
 use crate::clock::Nanos;
+
+/// madsim's clock trails ours by less than this, its own shortest sleep. Turns that come closer
+/// together need no timer.
+const RESOLUTION: Nanos = 1_000_000;
 
 /// Tells a node's processes apart. One that has ended may still be on the stack.
 pub type Life = u32;
@@ -29,7 +34,11 @@ pub struct Executor {
     madsim: Handle,
     origin: Instant,
     timer: Sleep,
+    last_timer: Nanos,
     turn: Option<Node>,
+    /// The task that passed the turn on has to wait for the timer, even if the turn is its own.
+    held_back: bool,
+    running: Node,
     slots: Vec<Slot>,
 }
 
@@ -38,7 +47,16 @@ impl Executor {
     pub fn new() -> Executor {
         let time = TimeHandle::current();
         let (origin, timer) = (time.now_instant(), time.sleep(Duration::ZERO));
-        Executor { madsim: Handle::current(), origin, timer, turn: None, slots: Vec::new() }
+        Executor {
+            madsim: Handle::current(),
+            origin,
+            timer,
+            last_timer: 0,
+            turn: None,
+            held_back: false,
+            running: 0,
+            slots: Vec::new(),
+        }
     }
 
     pub fn add_node(&mut self) {
@@ -82,21 +100,33 @@ impl Executor {
         self.turn = Some(node);
         // A task without a waker is new, and is about to be polled anyway.
         let Some(waker) = &self.slots[node].waker else { return };
+        if at < self.last_timer + RESOLUTION {
+            if self.running != node {
+                waker.wake_by_ref();
+            }
+            return;
+        }
+        self.last_timer = at;
         let mut timer = Pin::new(&mut self.timer);
         timer.as_mut().reset(self.origin + Duration::from_nanos(at));
         if timer.poll(&mut Context::from_waker(waker)).is_ready() {
             waker.wake_by_ref();
+        } else {
+            self.held_back = true;
         }
     }
 
     pub fn poll_turn(&mut self, node: Node, life: Life, context: &Context<'_>) -> Poll<()> {
         let slot = &mut self.slots[node];
-        if slot.life != life {
+        if std::mem::take(&mut self.held_back) || slot.life != life {
             return Poll::Pending;
         }
         slot.waker.get_or_insert_with(|| context.waker().clone());
         match self.turn.take_if(|turn| *turn == node) {
-            Some(_) => Poll::Ready(()),
+            Some(_) => {
+                self.running = node;
+                Poll::Ready(())
+            }
             None => Poll::Pending,
         }
     }

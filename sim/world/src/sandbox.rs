@@ -12,6 +12,9 @@ use std::time::Duration;
 const NAP: Duration = Duration::from_secs(1);
 const NAPS_TO_HANG: u32 = if cfg!(test) { 2 } else { 20 };
 
+/// Below the size of a huge page, which the kernel would clear afresh for each run.
+const STACK_SIZE: usize = 1 << 20;
+
 thread_local! {
     static CATCHING: Cell<bool> = const { Cell::new(false) };
     static PANIC: RefCell<String> = const { RefCell::new(String::new()) };
@@ -37,11 +40,10 @@ pub fn isolate<T: Send + 'static>(
 ) -> Result<T, u64> {
     let pulse = Pulse::default();
     let (sender, receiver) = mpsc::sync_channel(1);
-    #[expect(clippy::disallowed_methods, reason = "this is the run's one thread")]
-    let worker = thread::spawn({
-        let pulse = pulse.clone();
-        move || _ = sender.send(work(pulse))
-    });
+    let watched = pulse.clone();
+    let worker = thread::Builder::new().stack_size(STACK_SIZE);
+    let worker =
+        worker.spawn(move || _ = sender.send(work(watched))).expect("a thread for the run");
     let (mut last, mut naps) = (0, 0);
     while naps < NAPS_TO_HANG {
         match receiver.recv_timeout(NAP) {
