@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use zoosim_reports::BugTable;
-use zoosim_search::{BugChoice, Campaign, Hunter, Refresh, Seeds, Source};
+use zoosim_search::{BugChoice, Campaign, Hunter, Refresh, Source};
 use zoosim_server::hooks::Bug;
 
 use crate::output::BUILD;
@@ -46,9 +46,12 @@ pub fn run(args: Args) -> crate::Exit {
     let bugs: Option<Vec<_>> = args.bugs.iter().map(|choice| choice.0).collect();
     let bugs = bugs.ok_or("`none` cannot be hunted; `zoosim run` looks for unknown bugs")?;
     let bugs = if bugs.is_empty() { Bug::ALL } else { &bugs };
-    let plain = Campaign::new(vec![Source::open(&args.scenario)?], Seeds::ENDLESS, BUILD);
-    let jobs = args.jobs.map_or(plain.jobs, Into::into);
-    let hunter = Hunter { campaign: Campaign { time: Some(args.time), jobs, ..plain } };
+    let scenario = Source::open(&args.scenario)?;
+    if !scenario.is_scenario() {
+        return Err(format!("{} is a failure file, not a scenario", scenario.name).into());
+    }
+    let jobs = args.jobs.map_or_else(Campaign::usual_jobs, Into::into);
+    let hunter = Hunter { scenario, time: args.time, jobs, build: BUILD.into() };
 
     let mut found_all = true;
     if let Some(directory) = &args.refresh {
@@ -63,6 +66,9 @@ pub fn run(args: Args) -> crate::Exit {
             let hunts = hunter.measure(bug, args.starts.get().into());
             found_all &= hunts.iter().all(|hunt| hunt.catch.is_some());
             table.add(bug, &hunts)?;
+            for seed in hunts.iter().flat_map(|hunt| &hunt.strays) {
+                eprintln!("warning: {} seed {seed} fails with no bug on", args.scenario);
+            }
         }
         table.finish()?;
     }

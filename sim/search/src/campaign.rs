@@ -53,13 +53,18 @@ impl Campaign {
             seeds,
             shard: None,
             time: None,
-            jobs: thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
+            jobs: Campaign::usual_jobs(),
             bug: None,
             keep_going: false,
             shrink: true,
             out: None,
             build: build.into(),
         }
+    }
+
+    /// One for each core.
+    pub fn usual_jobs() -> NonZeroUsize {
+        thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
     }
 
     /// Refuses scenarios whose failure files would overwrite each other.

@@ -1,12 +1,13 @@
 //! The known bugs as a benchmark of the search, and as regression cases.
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::atomic::AtomicBool;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use zoosim_server::hooks::Bug;
-use zoosim_world::Options;
+use zoosim_world::{Options, Plan};
 
 use crate::{BugChoice, Campaign, Case, Content, InputError, Seeds, Size, Source, Trial};
 
@@ -17,16 +18,21 @@ const TRIES: usize = 10;
 
 /// Runs ordinary campaigns, one bug at a time. CPU times are those of the whole process.
 pub struct Hunter {
-    /// Its `time` limits each hunt.
-    pub campaign: Campaign,
+    pub scenario: Source,
+    /// Of each hunt, in real time.
+    pub time: Duration,
+    pub jobs: NonZeroUsize,
+    pub build: String,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Hunt {
     /// Runs up to and including the first failure.
     pub seeds: u64,
     pub cpu: Duration,
     pub catch: Option<Catch>,
+    /// Seeds that failed with the bug off too.
+    pub strays: Vec<u64>,
 }
 
 #[derive(Clone, Debug)]
@@ -53,32 +59,46 @@ impl Hunter {
         (0..starts).map(|start| self.hunt(bug, u64::from(start) * STRIDE)).collect()
     }
 
+    /// A seed that also fails with the bug off has not found the bug, so the hunt goes on.
     fn hunt(&self, bug: Bug, first: u64) -> Hunt {
-        let campaign = Campaign {
-            seeds: Seeds { first, ..Seeds::ENDLESS },
-            bug: Some(BugChoice(Some(bug))),
-            shrink: false,
-            ..self.campaign.clone()
-        };
-        let started = ProcessTime::now();
-        let summary = campaign.run(&AtomicBool::new(false), &());
-        let cpu = started.elapsed();
-        let catch = summary.failures.first().and_then(|failure| {
-            let source = campaign.sources.iter().find(|source| source.name == failure.scenario)?;
-            let started = ProcessTime::now();
-            let mut trial = Trial::run(source, failure.seed, campaign.bug, Options::default());
-            trial.shrink(&|| false);
-            let case = trial.case(&campaign.build)?;
-            Some(Catch { size: Size::of(&case.plan), case, shrink_cpu: started.elapsed() })
-        });
-        Hunt { seeds: summary.totals.runs, cpu, catch }
+        let (bug, started) = (Some(BugChoice(Some(bug))), Instant::now());
+        let mut hunt = Hunt::default();
+        loop {
+            let campaign = Campaign {
+                seeds: Seeds { first: first + hunt.seeds, ..Seeds::ENDLESS },
+                time: Some(self.time.saturating_sub(started.elapsed())),
+                jobs: self.jobs,
+                bug,
+                shrink: false,
+                ..Campaign::new(vec![self.scenario.clone()], Seeds::ENDLESS, &self.build)
+            };
+            let cpu = ProcessTime::now();
+            let summary = campaign.run(&AtomicBool::new(false), &());
+            hunt.cpu += cpu.elapsed();
+            hunt.seeds += summary.totals.runs;
+            let Some(failure) = summary.failures.first() else { return hunt };
+
+            let cpu = ProcessTime::now();
+            let mut trial = Trial::run(&self.scenario, failure.seed, bug, Options::default());
+            if passes(&trial.plan) {
+                trial.shrink(&|| false);
+                hunt.catch = trial.case(&self.build).map(|case| Catch {
+                    size: Size::of(&case.plan),
+                    case,
+                    shrink_cpu: cpu.elapsed(),
+                });
+                return hunt;
+            }
+            hunt.strays.push(failure.seed);
+            if started.elapsed() >= self.time {
+                return hunt;
+            }
+        }
     }
 
     /// Sees to it that `directory` has a case that fails with `bug` on and passes with it off.
     pub fn refresh(&self, bug: Bug, directory: &Path) -> Result<Refresh, InputError> {
         let path = directory.join(format!("{}.toml", bug.id()));
-        let passes =
-            |case: &Case| zoosim_world::run(&case.plan, &Options::default()).violation.is_none();
         let save = |case: Case, refresh| {
             case.save(&path)
                 .map(|()| refresh)
@@ -90,7 +110,7 @@ impl Hunter {
             && saved.found.bug == Some(bug)
         {
             let trial = Trial::run(&source, 0, None, Options::default());
-            match trial.case(&self.campaign.build).filter(passes) {
+            match trial.case(&self.build).filter(|case| passes(&case.plan)) {
                 Some(_) if trial.mismatch().is_none() => return Ok(Refresh::Unchanged),
                 Some(case) => return save(case, Refresh::Restamped),
                 None => {}
@@ -99,11 +119,15 @@ impl Hunter {
         let mut first = 0;
         for _ in 0..TRIES {
             let Some(Catch { case, .. }) = self.hunt(bug, first).catch else { break };
-            if passes(&case) {
+            if passes(&case.plan) {
                 return save(case, Refresh::Replaced);
             }
             first = case.found.seed + 1;
         }
         Ok(Refresh::NotFound)
     }
+}
+
+fn passes(plan: &Plan) -> bool {
+    zoosim_world::run(plan, &Options::default()).violation.is_none()
 }

@@ -11,11 +11,13 @@ use zoosim_server::hooks::Bug;
 use zoosim_world::{Options, Outcome, Plan};
 
 /// A few seconds of work.
-const BUDGET: u64 = 6_000_000;
+const BUDGET: u64 = 3_000_000;
 /// What starting a run costs, in events.
 const OVERHEAD: u64 = 300;
 /// However large a run is, it gets this many tries.
 const LEAST_TRIES: u64 = 60;
+/// Early rounds cut a list into no more pieces, so that one long list cannot use up the budget.
+const COARSE: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Size {
@@ -60,13 +62,17 @@ struct Shrinker<'a> {
 impl Shrinker<'_> {
     fn shrink(&mut self) {
         self.cut_tail();
-        self.drop_parts();
+        self.tighten_limits();
+        self.drop_parts(COARSE);
         // Fewer moving parts and steadier triggers make the later edits more likely to hold.
         self.simplify_settings();
         self.steady_triggers();
-        for other_seeds in [0, 2, 6] {
+        for (other_seeds, pieces) in
+            [(1, COARSE), (0, usize::MAX), (2, usize::MAX), (6, usize::MAX)]
+        {
             self.other_seeds = other_seeds;
-            while self.drop_parts() {
+            self.tighten_limits();
+            while self.drop_parts(pieces) {
                 self.steady_triggers();
             }
             self.other_seeds = 0;

@@ -24,26 +24,32 @@ impl Shrinker<'_> {
     }
 
     /// Returns whether anything went.
-    pub(super) fn drop_parts(&mut self) -> bool {
+    pub(super) fn drop_parts(&mut self, pieces: usize) -> bool {
         let size = |plan: &Plan| {
             [plan.faults.len(), count_steps(plan), plan.clients.len(), plan.ensemble.servers.len()]
         };
         let before = size(&self.plan);
-        self.drop_runs(|plan| plan.faults.len(), |plan, run| _ = plan.faults.drain(run));
+        self.drop_runs(pieces, |plan| plan.faults.len(), |plan, run| _ = plan.faults.drain(run));
         self.drop_runs(
+            pieces,
             |plan| plan.clients.len(),
             |plan, run| run.rev().for_each(|index| plan.remove_client(index)),
         );
         self.cut_tail();
         self.drop_servers();
-        self.drop_runs(count_steps, drop_steps);
+        self.drop_runs(pieces, count_steps, drop_steps);
         size(&self.plan) != before
     }
 
-    /// Tries to drop all of a list, then each half, each quarter and so on, later ones first.
-    fn drop_runs(&mut self, count: fn(&Plan) -> usize, remove: fn(&mut Plan, Range<usize>)) {
+    /// Tries to drop all of a list, then each half, each quarter and so on up to `pieces`.
+    fn drop_runs(
+        &mut self,
+        pieces: usize,
+        count: fn(&Plan) -> usize,
+        remove: fn(&mut Plan, Range<usize>),
+    ) {
         let mut length = count(&self.plan);
-        while length > 0 && !self.is_spent() {
+        while length > 0 && count(&self.plan) / length <= pieces && !self.is_spent() {
             let mut end = count(&self.plan);
             while end > 0 {
                 let start = end.saturating_sub(length);
@@ -66,7 +72,7 @@ impl Shrinker<'_> {
     }
 }
 
-pub fn count_steps(plan: &Plan) -> usize {
+fn count_steps(plan: &Plan) -> usize {
     plan.clients.iter().map(|client| client.steps.len()).sum()
 }
 

@@ -8,6 +8,9 @@ use zoosim_world::{Fault, FaultKind, Plan, Seat, ServerPlan, Who};
 
 use super::Shrinker;
 
+/// A limit counts as small up to this many times its least useful value.
+const WITHIN_REACH: u16 = 500;
+
 type Reset = fn(&mut Plan, &Plan);
 
 macro_rules! resets {
@@ -68,6 +71,22 @@ impl Shrinker<'_> {
             spares.into_iter().for_each(|id| plan.remove_server(id));
             plan.ensemble.reconfig = false;
         });
+    }
+
+    /// It takes much work to reach a limit, and half of it to reach half the limit.
+    pub(super) fn tighten_limits(&mut self) {
+        macro_rules! halve {
+            ($($limit:ident to $least:literal),*) => {$(
+                while self.try_edit(|plan| {
+                    let limit = &mut plan.ensemble.limits.$limit;
+                    if (2..WITHIN_REACH.into()).contains(&(*limit / $least)) {
+                        *limit /= 2;
+                    }
+                }) {}
+            )*};
+        }
+        halve!(epoch_length to 4, snap_count to 1, snap_bytes to 64, recent_bytes to 32);
+        halve!(snapshot_slice to 16);
     }
 
     /// Makes each fault milder, and aims it at fewer servers.
