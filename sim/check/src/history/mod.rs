@@ -32,8 +32,8 @@ pub struct History {
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub sync: SyncPromise,
-    /// Allow two habits of Apache ZooKeeper: setWatches reports changes to unreadable nodes, and a
-    /// read-only server may show writes that were never committed.
+    /// Allow Apache ZooKeeper's habits: setWatches reports changes to unreadable nodes, a read may
+    /// follow its session's end, and a read-only server may show writes that were never committed.
     pub apache: bool,
     pub extended_types: bool,
     pub enforce_quota: bool,

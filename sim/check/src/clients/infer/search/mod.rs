@@ -4,22 +4,19 @@
 //! Without one, it takes the suspect that some node needs soonest, or none. That is nearly always
 //! right, so the cost stays close to that of one replay.
 
-use std::cmp::Reverse;
-use std::hash::BuildHasher;
+mod options;
 
 use foldhash::HashMap;
-use foldhash::quality::FixedState;
 use zoosim_wire::{Blob, Container, Request, Zxid};
 
-use super::clues::{Clues, Hint, Place};
-use super::sketch::Outlook;
-use super::suspects::{NEVER, Reach, Suspects, steps_of};
+use super::clues::{Clues, Hint};
+use super::suspects::{Reach, Suspects, steps_of};
 use crate::clients::order::{Action, Step};
 use crate::clients::replay::Replay;
-use crate::model::{Effect, PathId};
+use crate::model::PathId;
 
-/// How many suspects of one list the quick search looks at, the latest first.
-const RECENT: usize = 256;
+/// How many free zxids back the search looks for the cause of a dead end.
+const LOOK_BACK: usize = 2048;
 /// How many steps and trials may pass without getting further than before.
 const PATIENCE: usize = 200_000;
 
@@ -47,21 +44,6 @@ pub enum End {
     GaveUp,
 }
 
-/// Better choices sort first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Rank {
-    /// It does what the hints say, and leaves its nodes with this outlook at worst.
-    Hinted {
-        unlikely: bool,
-        outlook: Reverse<Outlook>,
-    },
-    /// A node needs it by then, and none suffers.
-    Needed(Place),
-    Nothing,
-    Mixed,
-    Useless,
-}
-
 /// A free zxid, and the choices made for it so far. The last is in force.
 struct Frame {
     zxid: Zxid,
@@ -80,6 +62,10 @@ pub struct Search<'a, 't, 'h> {
     seen_at: Vec<Option<Zxid>>,
     used: Vec<bool>,
     frames: Vec<Frame>,
+    /// Choices that take their zxid from whoever else wants it.
+    pinned: HashMap<Zxid, Choice>,
+    /// A choice that the present dead end calls for, should no single change get past it.
+    wanted: Option<(Zxid, Choice)>,
     /// The next of `steps`, and the last zxid that is decided.
     cursor: (usize, Zxid),
     work: usize,
@@ -119,6 +105,8 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
             seen_at,
             used,
             frames,
+            pinned: HashMap::default(),
+            wanted: None,
             cursor: (0, Zxid::ZERO),
             work: 0,
         }
@@ -141,11 +129,18 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
                 (limit, changed) =
                     (total.min(self.work + PATIENCE.max(self.steps.len())), usize::MAX);
                 let Some(paths) = stuck else { break End::Solved };
-                concerned = paths;
+                (concerned, self.wanted) = (paths, None);
             }
             match self.retreat(&concerned, changed, limit) {
                 Ok(frame) => (kept, changed) = (kept.min(frame), frame),
-                Err(end) => break end,
+                Err(end) => {
+                    // Whoever loses that zxid comes to a dead end in turn, and looks for another.
+                    let Some((zxid, choice)) = self.wanted.filter(|_| self.work < total) else {
+                        break end;
+                    };
+                    self.pinned.insert(zxid, choice);
+                    (kept, furthest) = (kept.min(self.frames.len()), None);
+                }
             }
         };
         self.replay.model.undo(start);
@@ -158,7 +153,9 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
             let (index, decided) = self.cursor;
             if decided < self.last_free() {
                 let zxid = Zxid(decided.0 + 1);
-                let Some(&choice) = self.options(zxid, &[]).first() else {
+                let pinned = self.pinned.get(&zxid).copied().filter(|&choice| self.is_free(choice));
+                let Some(choice) = pinned.or_else(|| self.options(zxid, &[]).first().copied())
+                else {
                     return Some(self.hints(zxid).iter().map(|hint| hint.path).collect());
                 };
                 let mark = self.replay.model.mark();
@@ -192,23 +189,28 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
         changed: usize,
         limit: usize,
     ) -> Result<usize, End> {
+        let oldest = self.frames.len().min(changed).saturating_sub(LOOK_BACK);
         while let Some(mut frame) = self.frames.pop() {
-            if self.work > limit {
-                return Err(End::GaveUp);
-            }
             self.work += 1;
             self.replay.model.undo(frame.mark);
-            self.cursor.0 = frame.step;
+            self.cursor = (frame.step, Zxid(frame.zxid.0 - 1));
             let taken = frame.tried[frame.tried.len() - 1];
             if let Choice::Suspect(id) = taken {
                 self.used[id] = false;
             }
             let options = match self.effort {
-                Effort::Thorough => self.options(frame.zxid, &[]),
                 Effort::Quick { .. } if self.frames.len() > changed => continue,
+                _ if self.work > limit || self.frames.len() < oldest => return Err(End::GaveUp),
+                _ if self.pinned.contains_key(&frame.zxid) => continue,
+                Effort::Thorough => self.options(frame.zxid, &[]),
                 Effort::Quick { .. } => {
                     let mut options = self.options(frame.zxid, concerned);
                     if !self.concerns(taken, concerned) {
+                        let needed =
+                            options.iter().take_while(|&&option| option != Choice::Nothing);
+                        let mut needed = needed.filter(|&&option| self.concerns(option, concerned));
+                        self.wanted =
+                            self.wanted.or(needed.next().map(|&choice| (frame.zxid, choice)));
                         options.retain(|&option| self.concerns(option, concerned));
                     }
                     options
@@ -222,6 +224,10 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
             }
         }
         Err(End::Exhausted)
+    }
+
+    fn is_free(&self, choice: Choice) -> bool {
+        !matches!(choice, Choice::Suspect(id) if self.used[id])
     }
 
     fn concerns(&self, choice: Choice, paths: &[PathId]) -> bool {
@@ -262,112 +268,5 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
             Choice::Suspect(id) => (self.suspects.all[id].action)
                 .is_some_and(|action| self.replay.run(Step { zxid, action }).is_ok()),
         }
-    }
-
-    /// The choices for a free zxid, the best first. The quick search looks only at those that reach
-    /// a hinted or `concerned` path, or else at those that a node may need.
-    fn options(&mut self, zxid: Zxid, concerned: &[PathId]) -> Vec<Choice> {
-        let (hints, suspects, model) = (self.hints(zxid), self.suspects, &self.replay.model);
-        let thorough = self.effort == Effort::Thorough;
-        let count = if thorough { usize::MAX } else { RECENT };
-        let focus = hints.first().map_or(concerned, |hint| std::slice::from_ref(&hint.path));
-        let lists: Vec<&[usize]> = match focus {
-            [] => vec![&suspects.writes, &suspects.expiries],
-            _ => focus.iter().flat_map(|&path| suspects.near(path, &model.paths)).collect(),
-        };
-        let open = |&id: &usize| !self.used[id] && zxid < suspects.all[id].before;
-        let mut choices: Vec<Choice> = (lists.into_iter())
-            .flat_map(|list| suspects.by(list, zxid).take(count).filter(open).map(Choice::Suspect))
-            .collect();
-        let reapable = |&&path: &&PathId| model.node(path).is_some_and(|node| node.is_reapable());
-        let mortals = focus.iter().chain(model.mortals.iter().rev().take(count));
-        choices.extend(mortals.filter(reapable).map(|&path| Choice::Reap(path)));
-        if focus.is_empty() && !thorough {
-            choices.retain(|&choice| self.may_be_needed(zxid, choice));
-        }
-
-        let mut ranked: Vec<(Rank, Choice)> = choices
-            .into_iter()
-            .filter_map(|choice| Some((self.rank(zxid, choice, hints)?, choice)))
-            .collect();
-        // Of two that are as good, the older has less time left.
-        ranked.reverse();
-        ranked.extend(hints.is_empty().then_some((Rank::Nothing, Choice::Nothing)));
-        ranked.sort_by_key(|(rank, _)| *rank);
-        if let Effort::Quick { attempt: attempt @ 1.. } = self.effort {
-            let plausible = ranked.partition_point(|(rank, _)| *rank < Rank::Useless).max(1);
-            let roll = FixedState::default().hash_one((attempt, zxid)) as usize;
-            if roll.is_multiple_of(3) && !ranked.is_empty() {
-                ranked[..=roll / 3 % plausible].rotate_right(1);
-            }
-        }
-        ranked.into_iter().map(|(_, choice)| choice).collect()
-    }
-
-    fn outlook(&self, path: PathId, zxid: Zxid) -> Outlook {
-        Outlook::of(path, zxid, &self.replay.model, self.clues)
-    }
-
-    fn may_be_needed(&self, zxid: Zxid, choice: Choice) -> bool {
-        let Choice::Suspect(id) = choice else { return true };
-        self.seen_at[id].is_none()
-            && self.suspects.all[id].reach.iter().any(|reach| match *reach {
-                Reach::Node(path) => self.outlook(path, zxid) != Outlook::CLEAR,
-                Reach::ChildOf(_) => false,
-            })
-    }
-
-    /// Tries a choice out. `None` if it would change nothing, or not what the hints say.
-    fn rank(&mut self, zxid: Zxid, choice: Choice, hints: &[Hint]) -> Option<Rank> {
-        self.work += 1;
-        let mark = self.replay.model.mark();
-        let fits = self.apply(zxid, choice)
-            && hints
-                .iter()
-                .all(|hint| self.replay.model.effects.iter().any(|effect| hint.fits(effect)));
-        let model = &self.replay.model;
-        let unreported = |effect: &Effect| {
-            !hints.iter().any(|hint| hint.fits(effect))
-                && self.clues.silence.is_broken_by(effect, zxid, &model.paths)
-        };
-        let noisy = fits && model.effects.iter().any(unreported);
-        let changed = model.changed_since(mark).filter(|_| fits);
-        let after: Vec<(PathId, Outlook)> =
-            changed.map(|path| (path, self.outlook(path, zxid))).collect();
-        self.replay.model.undo(mark);
-
-        let worst = after.iter().map(|(_, outlook)| *outlook).min()?;
-        let seen_at = if let Choice::Suspect(id) = choice { self.seen_at[id] } else { None };
-        let unlikely = noisy || seen_at.is_some_and(|seen_at| seen_at != zxid);
-        if !hints.is_empty() {
-            return Some(Rank::Hinted { unlikely, outlook: Reverse(worst) });
-        }
-        let (mut needed, mut harms) = (None::<Place>, unlikely);
-        for (path, after) in after {
-            let before = self.outlook(path, zxid);
-            harms |= after < before;
-            if after > before {
-                let by = before.until.min((self.last_chance(choice, path, before.until.0), false));
-                needed = Some(needed.map_or(by, |other| other.min(by)));
-            }
-        }
-        Some(needed.map_or(Rank::Useless, |by| if harms { Rank::Mixed } else { Rank::Needed(by) }))
-    }
-
-    /// Until when a need of `path` can be met, by this choice or by a later request of its kind.
-    fn last_chance(&self, choice: Choice, path: PathId, until: Zxid) -> Zxid {
-        let Choice::Suspect(id) = choice else { return NEVER };
-        let (suspects, ops) = (self.suspects, &self.replay.traffic.ops);
-        let kind = |id: usize| match suspects.all[id].action {
-            Some(Action::Write { op, .. }) => Some(ops[op].request.opcode()),
-            _ => None,
-        };
-        let near = suspects
-            .near(path, &self.replay.model.paths)
-            .flat_map(|list| suspects.by(list, until).take(8));
-        let alike = near.filter(|&other| {
-            other > id && self.seen_at[other].is_none() && kind(other) == kind(id)
-        });
-        alike.chain([id]).map(|id| suspects.all[id].before).max().unwrap_or(NEVER)
     }
 }
