@@ -36,7 +36,8 @@ impl Settings {
             Some(path) => keys.add_file(&path.to_string_lossy(), &read(path)?)?,
             None => keys.add_file("the defaults", WITHOUT_A_FILE)?,
         }
-        let data_dir = keys.take("dataDir", folder)?.ok_or(ConfigError("dataDir is not set".into()))?;
+        let data_dir =
+            keys.take("dataDir", folder)?.ok_or(ConfigError("dataDir is not set".into()))?;
         let log_dir = keys.take("dataLogDir", folder)?.unwrap_or(data_dir.clone());
         let config = Config::from_properties(&mut keys, data_dir.as_ref(), &read)?;
         let backlog = keys.number("clientPortListenBacklog", -1..=i32::MAX)?.filter(|&n| n > 0);
