@@ -37,6 +37,8 @@ pub enum Happening {
         fault: usize,
         kind: FaultKind,
     },
+    /// A proposed membership needs servers that were wiped or had bit rot.
+    BeyondRepair,
     Started,
     /// The process ended, having logged up to `logged`, of which the disk holds up to `durable`.
     Down {
@@ -167,6 +169,12 @@ impl fmt::Display for Happening {
                 write!(f, "{kind} strikes {} against {}", list(targets), list(peers))
             }
             FaultEnded { kind, .. } => write!(f, "{kind} ends"),
+            BeyondRepair => {
+                write!(
+                    f,
+                    "the new membership has no unharmed quorum: only safety is owed from here"
+                )
+            }
             Started => write!(f, "starts"),
             Down { logged, durable: Some(durable) } if durable < logged => {
                 write!(f, "is down; it had logged up to {logged}, but only {durable} is durable")

@@ -188,3 +188,19 @@ fn an_ack_is_held_against_the_disk() {
     let outcome = run(&plan, &Options { bug: Some(Bug::Zk3911), ..Options::default() });
     assert_eq!(outcome.violation.map(|violation| violation.property), Some(Property::I10));
 }
+
+#[test]
+fn a_server_that_exits_unasked_fails_the_run() {
+    let crash_at_disk_step = |nth: u32| {
+        let script = format!(
+            "ensemble.servers = [{{ id = 1 }}, {{ id = 2 }}, {{ id = 3, start = '3s' }}]
+            [[faults]]
+            do = 'crash'
+            target = 3
+            on = {{ event = 'disk-step', from = 3, nth = {nth} }}"
+        );
+        run(&plan(1, &script), &Options { bug: Some(Bug::Zk1653), ..Options::default() }).violation
+    };
+    let message = (1..40).find_map(crash_at_disk_step).unwrap().message;
+    assert!(message.starts_with("Server 3 exited: "), "{message}");
+}

@@ -7,6 +7,7 @@ use zoosim_server::config::{Membership, ServerId};
 use zoosim_server::hooks::Standing;
 
 use crate::agenda::Node;
+use crate::story::Happening;
 use crate::world::World;
 
 /// Every membership that the run has seen.
@@ -50,7 +51,10 @@ impl World {
         if self.servers.iter().any(|server| server.was_harmed) {
             let unharmed = self.unharmed();
             let counts = |id| unharmed.contains(&id) || !self.was_harmed(id);
-            self.overtaxed |= !membership.is_quorum(counts);
+            if !membership.is_quorum(counts) {
+                self.overtaxed = true;
+                self.tell(None, || Happening::BeyondRepair);
+            }
         }
         self.memberships.proposed.push(membership);
     }

@@ -6,6 +6,8 @@ mod links;
 #[cfg(test)]
 mod tests;
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use zoosim_server::io::Port;
 
@@ -29,12 +31,20 @@ pub struct Net {
     buffer: usize,
     machines: Vec<Machine>,
     connections: Vec<Option<Box<Connection>>>,
+    /// The connections that are not over, so that a fault need not pass all that ever were.
+    live: BTreeSet<usize>,
 }
 
 impl Net {
     pub fn new(plan: &NetworkPlan, seed: u64) -> Net {
         let links = Links::new(plan, seed);
-        Net { links, buffer: plan.buffer, machines: Vec::new(), connections: Vec::new() }
+        Net {
+            links,
+            buffer: plan.buffer,
+            machines: Vec::new(),
+            connections: Vec::new(),
+            live: BTreeSet::new(),
+        }
     }
 
     pub fn add_node(&mut self, name: u64, distance: Nanos) {
@@ -56,6 +66,7 @@ impl Net {
         let delay = handshake + self.links.delay(from, to.0);
         connection.sockets(end).0.transmit(agenda, end, delay, Segment::Dial(to.1));
         self.connections.push(Some(connection));
+        self.live.insert(end.connection());
         end
     }
 
@@ -258,6 +269,7 @@ impl Net {
         connection.sockets(end).0.state = state;
         if connection.is_over() {
             *slot = None;
+            self.live.remove(&end.connection());
             return;
         }
         let (socket, other) = connection.sockets(end);
@@ -281,9 +293,9 @@ impl Net {
     }
 
     fn ends(&mut self, fits: impl Fn(&Socket, &Socket) -> bool) -> Vec<End> {
-        let diallers = (0..self.connections.len()).map(End::dialler);
-        let all = diallers.flat_map(|end| [end, end.other()]);
-        all.filter(|&end| self.sockets(end).is_some_and(|(socket, other)| fits(socket, other)))
-            .collect()
+        let diallers = self.live.iter().map(|&connection| End::dialler(connection));
+        let mut ends: Vec<End> = diallers.flat_map(|end| [end, end.other()]).collect();
+        ends.retain(|&end| self.sockets(end).is_some_and(|(socket, other)| fits(socket, other)));
+        ends
     }
 }
