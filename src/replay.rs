@@ -55,7 +55,9 @@ pub fn run(args: Args) -> crate::Exit {
         (_, seed) => Ok(seed.unwrap_or_default()),
     }?;
     if let Some(filter) = &args.trace {
-        let filter = EnvFilter::try_new(filter).map_err(|error| format!("--trace: {error}"))?;
+        // The executor logs each task and timer, which says nothing about ZooKeeper.
+        let filter = EnvFilter::try_new(format!("madsim=off,{filter}"))
+            .map_err(|error| format!("--trace: {error}"))?;
         let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
         logs.with_ansi(false).with_timer(stamp as fn(&mut Writer<'_>) -> fmt::Result).init();
     }

@@ -1,3 +1,5 @@
 //! One test binary, as each takes long to link.
 
+mod campaigns;
 mod files;
+mod shrinking;

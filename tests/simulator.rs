@@ -1,0 +1,190 @@
+//! The simulator's commands, as scripts see them: exit status, JSON and files.
+
+#![cfg(feature = "sim")]
+
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// A working directory.
+struct Shell(TempDir);
+
+struct Ran {
+    out: String,
+    err: String,
+}
+
+impl Shell {
+    fn new() -> Shell {
+        Shell(TempDir::new().unwrap())
+    }
+
+    fn command(&self, line: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_zoosim"));
+        command.args(line.split(' ')).current_dir(&self.0);
+        command
+    }
+
+    #[track_caller]
+    fn run(&self, line: &str, status: i32) -> Ran {
+        let output = self.command(line).output().unwrap();
+        let [out, err] = [output.stdout, output.stderr].map(|it| String::from_utf8(it).unwrap());
+        assert_eq!(output.status.code(), Some(status), "{line}\n{out}\n{err}");
+        Ran { out, err }
+    }
+
+    #[track_caller]
+    fn json(&self, line: &str, status: i32) -> Value {
+        serde_json::from_str(&self.run(&format!("{line} --json"), status).out).unwrap()
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    fn write(&self, name: &str, text: &str) {
+        fs::write(self.0.path().join(name), text).unwrap();
+    }
+}
+
+#[test]
+fn a_passing_campaign_has_every_key() {
+    let summary = Shell::new().json("run reference --seeds 3..5", 0);
+    assert_eq!((&summary["runs"], &summary["failed"]), (&2.into(), &0.into()));
+    for key in ["ops", "writes", "sim_seconds", "elections"] {
+        assert!(summary[key].as_f64().unwrap() > 0.0, "{key}");
+    }
+    assert_eq!(summary["faults"]["crash"], 2);
+    assert_eq!(summary["marks"]["rollover"], 0);
+    assert_eq!(summary["digest"].as_str().unwrap().len(), 16);
+    assert_eq!(summary["failures"], Value::Array(Vec::new()));
+}
+
+#[test]
+fn a_failure_is_shrunk_saved_and_replayed() {
+    let shell = Shell::new();
+    let summary = shell.json("run --bug ZK-1412 --seeds 0..5000 --junit junit.xml", 1);
+    let failure = &summary["failures"][0];
+    let (file, property) = (failure["file"].as_str().unwrap(), &failure["property"]);
+    assert_eq!(summary["runs"], failure["seed"].as_u64().unwrap() + 1);
+    assert_eq!(failure["scenario"], "swarm");
+    assert!(failure["ops"].as_u64() < failure["original_ops"].as_u64());
+    assert!(failure["faults"].as_u64() <= failure["original_faults"].as_u64());
+    assert!(shell.read("junit.xml").contains(&format!("type={property}")));
+
+    assert_eq!(shell.json(&format!("run {file}"), 1)["failures"][0]["message"], failure["message"]);
+    let by_seed = format!("replay swarm --seed {} --bug ZK-1412", failure["seed"]);
+    assert_eq!(shell.json(&by_seed, 1)["failures"][0]["property"], *property);
+    let told = shell.run(failure["replay"].as_str().unwrap().trim_start_matches("zoosim "), 1);
+    assert!(told.out.contains(failure["message"].as_str().unwrap()) && told.err.is_empty());
+    assert!(shell.run(&format!("replay {file} --bug none"), 0).err.is_empty());
+
+    let digest = shell.json(&format!("replay {file}"), 1)["digest"].to_string();
+    shell.write("stale.toml", &shell.read(file).replace(&digest, "'0'"));
+    assert!(shell.run("replay stale.toml", 1).err.contains("no longer matches"));
+}
+
+#[test]
+fn a_failure_that_cannot_be_saved_is_still_reported() {
+    let shell = Shell::new();
+    shell.write("taken", "");
+    let ran = shell.run("run --bug ZK-1412 --seeds 0..5000 --no-shrink --out taken", 1);
+    assert!(ran.err.contains("cannot write") && ran.out.contains("zoosim replay swarm --seed"));
+}
+
+#[test]
+fn looking_at_a_run_does_not_change_it() {
+    let shell = Shell::new();
+    let digest = shell.json("run reference --seed 9", 0)["digest"].clone();
+    let traced = shell.run("replay reference --seed 9 --trace trace --history h.jsonl --json", 0);
+    assert_eq!(serde_json::from_str::<Value>(&traced.out).unwrap()["digest"], digest);
+    assert!(traced.err.contains("s  server 1"), "{}", traced.err);
+    shell.run("check h.jsonl", 0);
+
+    let stopped = shell.json("replay reference --seed 9 --until 9s", 0);
+    assert_eq!(stopped["sim_seconds"], 9.0);
+    let servers = stopped["servers"].as_array().unwrap();
+    assert_eq!(servers.iter().filter(|server| server["activity"] == "down").count(), 1);
+}
+
+#[test]
+fn merge_prints_what_one_run_would() {
+    let shell = Shell::new();
+    for index in 0..2 {
+        let shard = shell.run(&format!("run --seeds 0..9 --shard {index}/2 --json"), 0);
+        shell.write(&format!("{index}.json"), &shard.out);
+    }
+    let whole = shell.run("run --seeds 0..9 --json", 0).out;
+    assert_eq!(shell.run("merge 1.json 0.json --json", 0).out, whole);
+    assert!(shell.run("merge 0.json", 2).err.contains("shard 1/2"));
+    assert!(shell.run("merge 0.json 0.json 1.json", 2).err.contains("overlap"));
+}
+
+#[test]
+fn bad_usage_exits_with_2_and_names_the_cause() {
+    let shell = Shell::new();
+    shell.write("bad.toml", "[ensemble]\nvoters = 0\n");
+    for (line, cause) in [
+        ("run partitons", "Did you mean `partitions`?"),
+        ("run --bug ZK-1145", "Did you mean `ZK-1154`?"),
+        ("run bad.toml", "bad.toml, line 2"),
+        ("run missing.toml", "missing.toml"),
+        ("run calm calm", "same name"),
+        ("run --seeds 5..5", "empty"),
+        ("run --shard 2/2", "less than N"),
+        ("run --jobs 0", "--jobs"),
+        ("run --junit bad.toml/junit.xml", "cannot write"),
+        ("replay swarm", "--seed"),
+        ("replay swarm --seed 1 --trace =x=", "--trace"),
+        ("merge bad.toml", "not a summary"),
+    ] {
+        let ran = shell.run(line, 2);
+        assert!(ran.err.contains(cause) && ran.out.is_empty(), "{line}: {}", ran.err);
+    }
+}
+
+#[test]
+fn lists_have_ids() {
+    for (what, id) in [("scenarios", "swarm"), ("bugs", "ZK-1154"), ("marks", "torn-tail")] {
+        let list = Shell::new().json(&format!("list {what}"), 0);
+        assert!(list.as_array().unwrap().iter().any(|item| item["id"] == id));
+    }
+}
+
+#[test]
+fn hunt_prints_a_table_and_keeps_regressions_fresh() {
+    let shell = Shell::new();
+    assert!(shell.run("hunt ZK-1412 --starts 1", 0).out.contains("| 1/1 |"));
+    let refresh = || shell.run("hunt ZK-1412 --refresh cases", 0).out;
+    assert!(refresh().contains("replaced"));
+    assert!(refresh().contains("unchanged"));
+    shell.run("run cases", 1);
+    shell.run("run cases --bug none", 0);
+}
+
+#[test]
+fn ctrl_c_gives_the_summary_so_far() {
+    let shell = Shell::new();
+    let mut command = shell.command("run calm --for 1h --jobs 1 --json");
+    let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let progress = BufReader::new(child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    let kill = Command::new("sh").args(["-c", &format!("kill -INT {}", child.id())]).status();
+    let output = child.wait_with_output().unwrap();
+    assert!(kill.unwrap().success() && !progress.contains(char::is_control));
+    let summary: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!((output.status.code(), &summary["ended"]), (Some(130), &"interrupt".into()));
+}
+
+#[test]
+#[ignore = "builds the command again with the other profile"]
+fn debug_and_release_builds_give_one_digest() {
+    let line = "run swarm reference --seeds 0..100 --json";
+    let other = if cfg!(debug_assertions) { "release" } else { "dev" };
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["run", "--locked", "--profile", other, "--"]).args(line.split(' '));
+    let theirs = cargo.stderr(Stdio::inherit()).output().unwrap().stdout;
+    assert_eq!(String::from_utf8(theirs).unwrap(), Shell::new().run(line, 0).out);
+}
