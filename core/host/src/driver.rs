@@ -19,7 +19,7 @@ use zoosim_server::io::{ConnId, DiskOp, Effect, Lane, Now, Port};
 use crate::conn::{Conn, Link};
 use crate::dial::dial;
 use crate::disk::{Disk, Worker};
-use crate::folders::Folders;
+use crate::folders::{Folders, take_initialize_marker};
 use crate::inbox::{Event, Inbox};
 use crate::listen::Listeners;
 use crate::tls::Tls;
@@ -73,7 +73,7 @@ fn clock(started: Instant) -> Now {
 }
 
 impl Driver {
-    fn new(settings: Settings) -> io::Result<Driver> {
+    fn new(mut settings: Settings) -> io::Result<Driver> {
         let inbox = Inbox::default();
         for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
             let (mut signal, inbox) = (signal(kind)?, inbox.clone());
@@ -87,8 +87,10 @@ impl Driver {
         let mut entropy = [0; 32];
         getrandom::fill(&mut entropy).context("the system's random numbers")?;
         let started = Instant::now();
+        let folders = Folders::open(&settings.data_dir, &settings.log_dir)?;
+        settings.config.initialize = take_initialize_marker(&settings.data_dir)?;
         Ok(Driver {
-            disk: Arc::new(Disk::new(Folders::open(&settings.data_dir, &settings.log_dir)?)),
+            disk: Arc::new(Disk::new(folders)),
             log_lane: Worker::start("log")?,
             background_lane: Worker::start("snapshots")?,
             listeners: Listeners::new(&settings, &inbox)?,

@@ -71,6 +71,15 @@ fn lock(dir: &Path) -> io::Result<File> {
     }
 }
 
+/// As in Apache ZooKeeper, a file `initialize` lets an empty server vote, for this one start.
+pub fn take_initialize_marker(data_dir: &Path) -> io::Result<bool> {
+    let marker = data_dir.join("initialize");
+    match fs::remove_file(&marker) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+        removed => removed.and_then(|()| sync_dir(data_dir)).map(|()| true).context(marker.display()),
+    }
+}
+
 /// Starting empty there would look to clients as if all their data were gone.
 fn refuse_apache_data(dir: &Path) -> io::Result<()> {
     let theirs = dir.join("version-2");

@@ -19,6 +19,7 @@ pub struct History {
     committed: Zxid,
     tail: VecDeque<Batch>,
     tail_bytes: usize,
+    appended_bytes: usize,
     /// The memberships that the tail sets, oldest first.
     memberships: Vec<Arc<Membership>>,
 }
@@ -41,6 +42,11 @@ impl History {
         self.tail_bytes
     }
 
+    /// A running total, to measure traffic by.
+    pub fn appended_bytes(&self) -> usize {
+        self.appended_bytes
+    }
+
     pub fn memberships(&self) -> &[Arc<Membership>] {
         &self.memberships
     }
@@ -49,6 +55,7 @@ impl History {
         assert!(batch.first() > self.last(), "{} was logged after {}", batch.first(), self.last());
         self.memberships.extend(batch.records().filter_map(membership_in).map(Arc::new));
         self.tail_bytes += batch.bytes().len();
+        self.appended_bytes += batch.bytes().len();
         self.tail.push_back(batch);
     }
 

@@ -10,21 +10,18 @@ pub struct Listeners {
 }
 
 impl Listeners {
-    /// The client ports open at once. Peers wait for recovery, which may find another membership.
-    pub fn open_client_ports<H>(&mut self, env: &mut Env<H>) {
+    /// Peers are answered during recovery too, so that they do not found an ensemble without us.
+    pub fn open<H>(&mut self, env: &mut Env<H>) {
         self.listen(env, Port::Client, env.config.client_address.clone());
         self.listen(env, Port::SecureClient, env.config.secure_client_address.clone());
+        if let Some(membership) = env.config.membership.clone() {
+            self.follow(env, &membership);
+        }
     }
 
     pub fn follow<H>(&mut self, env: &mut Env<H>, membership: &Membership) {
-        let id = env.config.id;
-        let Some(configured) = env.config.membership.as_ref() else { return };
-        let configured = configured.members.get(&id);
-        // A server that is no member keeps the addresses that it has, or else takes its file's.
-        let has_any = self.open.iter().any(|(port, _)| *port == Port::Quorum);
-        let Some(member) = membership.members.get(&id).or(configured.filter(|_| !has_any)) else {
-            return;
-        };
+        // A server that is no member keeps the addresses that it has.
+        let Some(member) = membership.members.get(&env.config.id) else { return };
         let Member { quorum, election, client, .. } = member.clone();
         // A membership that names no interface does not widen the one that our file names.
         let client = client.map(|listed| match &env.config.client_address {

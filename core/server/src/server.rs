@@ -55,7 +55,7 @@ impl<H: Hooks> Server<H> {
         let mut env =
             Env { config, now, net: Net::default(), hooks, rng: StdRng::from_seed(entropy) };
         let mut listeners = Listeners::default();
-        listeners.open_client_ports(&mut env);
+        listeners.open(&mut env);
         let mut lane = LogLane::default();
         lane.start(&mut env, Recovery::first_job());
         Server {
@@ -142,10 +142,17 @@ impl<H: Hooks> Server<H> {
         let (env, replica) = (self.env.at(now), &mut self.replica);
         match (&mut self.role, lane, result) {
             (Role::Stopped, ..) => {}
-            (Role::Recovering(_, lane), _, Err(error)) => lane.fail(env, &error),
-            (Role::Recovering(recovery, lane), _, Ok(output)) => {
+            (Role::Recovering(recovery, lane), _, result) => {
+                let progress = match result {
+                    Ok(output) => Some(recovery.advance(env, replica, output)),
+                    Err(error) => {
+                        lane.fail(env, &error);
+                        lane.is_hopeless().then(|| recovery.unreadable(env, replica)).flatten()
+                    }
+                };
+                let Some(progress) = progress else { return };
                 lane.finish();
-                match recovery.advance(env, replica, output) {
+                match progress {
                     Progress::Next(ops) => lane.start(env, ops),
                     Progress::Done => self.role = Role::Draining,
                     Progress::Refused(reason) => self.exit(Err(reason)),

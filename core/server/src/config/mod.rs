@@ -41,6 +41,8 @@ pub struct Config {
     /// How often the leader looks for containers and TTL nodes to remove.
     pub reap_interval: Duration,
 
+    /// The operator vouches that this server, if it has no files, never had any.
+    pub initialize: bool,
     pub reconfig_enabled: bool,
     /// Whether one voter means a standalone server, which an ensemble may then not shrink to.
     pub standalone_enabled: bool,
@@ -137,6 +139,7 @@ impl Default for Config {
             min_session_timeout: 2 * tick,
             max_session_timeout: 20 * tick,
             reap_interval: Duration::from_secs(60),
+            initialize: false,
             reconfig_enabled: false,
             standalone_enabled: true,
             read_only_mode: false,

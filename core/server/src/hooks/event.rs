@@ -6,7 +6,7 @@ use crate::config::{Membership, ServerId};
 use crate::io::File;
 
 /// How far a server's files can be trusted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::FromRepr)]
 pub enum Standing {
     /// It holds all that it ever acknowledged.
     Intact,

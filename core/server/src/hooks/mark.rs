@@ -38,6 +38,8 @@ super::catalogue! {
         Rollover = "rollover",
         /// A server went into an election with a membership change in doubt.
         ElectionWithPendingMembership = "election-with-pending-membership",
+        /// An election started over, as its candidate had gone.
+        CandidateLost = "candidate-lost",
         /// A leader committed its own removal.
         LeaderRemoved = "leader-removed",
 

@@ -6,7 +6,7 @@ use super::block;
 use super::manifest::{Manifest, SnapshotFile};
 use crate::db::{Database, ImageId};
 use crate::env::Env;
-use crate::hooks::{Buggify, Event, Hooks, Mark};
+use crate::hooks::{Buggify, Event, Hooks, Mark, Standing};
 use crate::io::{Dir, DiskOp, DiskOutput, DiskResult, Effect, File, Lane};
 
 /// Syncing as we go keeps one great sync from stalling the log on a shared disk.
@@ -51,6 +51,19 @@ struct Writing {
 }
 
 impl Background {
+    /// Clears away snapshots that a crash left unfinished. A damaged server's files all stay.
+    pub fn open(&mut self, manifest: &Manifest, listing: &[(File, u64)]) {
+        let newest = manifest.starts.iter().flatten().last();
+        self.last_len = newest.map_or(0, |snapshot| snapshot.len);
+        if manifest.epochs.standing == Standing::Intact {
+            let is_later = |file: &File| {
+                matches!(*file, File::Snapshot(n) if newest.is_none_or(|newest| n > newest.number))
+            };
+            self.obsolete.extend(listing.iter().map(|&(file, _)| file).filter(is_later));
+            self.obsolete.sort();
+        }
+    }
+
     pub fn count(&mut self, txns: u64, bytes: usize) {
         self.txns += txns;
         self.bytes += bytes as u64;

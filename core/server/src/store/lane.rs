@@ -33,6 +33,16 @@ impl LogLane {
         self.job = Some(ops);
     }
 
+    /// If the job fails, or has failed, these are tried in its place.
+    pub fn retry_with(&mut self, ops: Vec<DiskOp>) {
+        self.job = Some(ops);
+    }
+
+    /// Whether the job has failed so often that the fault is no passing one.
+    pub fn is_hopeless(&self) -> bool {
+        self.failures >= 60
+    }
+
     pub fn finish(&mut self) {
         *self = LogLane::default();
     }

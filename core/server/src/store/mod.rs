@@ -59,11 +59,9 @@ pub struct Ticket(u64);
 enum Task {
     Log(Entries),
     Epochs(Epochs),
-    /// A slice of the leader's snapshot.
-    Slice {
-        ops: Vec<DiskOp>,
-        bytes: usize,
-    },
+    /// Part of the leader's snapshot.
+    Slices { file: File, ops: Vec<DiskOp>, bytes: usize },
+    Remove(File),
     /// The leader's snapshot takes the place of all else.
     Install(SnapshotFile),
     /// A snapshot of our own is durable.
@@ -128,6 +126,13 @@ impl Store {
             runway_end: 0,
             background: Background::default(),
         }
+    }
+
+    /// Takes over the files that recovery has read. What it replayed counts toward a snapshot.
+    fn open(&mut self, manifest: Manifest, listing: &[(File, u64)], last: Zxid) {
+        let mut background = std::mem::take(&mut self.background);
+        background.open(&manifest, listing);
+        *self = Store { background, ..Store::new(manifest, listing, last) };
     }
 
     /// The epochs that are on disk.
@@ -236,14 +241,31 @@ impl Store {
         SnapshotFile { number: self.next_number - 1, len: 0, zxid }
     }
 
-    pub fn receive_slice<H: Hooks>(&mut self, env: &Env<H>, file: &mut SnapshotFile, slice: &[u8]) {
-        let mut ops = file.append(slice);
-        // Each slice is synced with its write, so that a job that fails can be repeated alone.
-        if !env.hooks.bug(Bug::Zk2872) {
-            ops.push(DiskOp::Sync(File::Snapshot(file.number)));
+    /// Slices are synced in the job that writes them, so that one that fails can be repeated alone.
+    pub fn receive_slice(&mut self, file: &mut SnapshotFile, slice: &[u8]) {
+        if !matches!(self.queue.back(), Some(&Task::Slices { bytes, .. }) if bytes < FRAME_BYTES) {
+            self.push(Task::Slices { file: File::Snapshot(file.number), ops: Vec::new(), bytes: 0 });
         }
+        let Some(Task::Slices { ops, bytes, .. }) = self.queue.back_mut() else { unreachable!() };
+        ops.extend(file.append(slice));
+        *bytes += slice.len();
         self.queued_bytes += slice.len();
-        self.push(Task::Slice { ops, bytes: slice.len() });
+    }
+
+    /// Removes a snapshot that never arrived whole. Its slices may be what has filled the disk, so
+    /// those that are still to be written are not waited for.
+    pub fn discard(&mut self, file: SnapshotFile) {
+        let file = File::Snapshot(file.number);
+        for task in self.queue.iter_mut().chain(&mut self.running) {
+            if let Task::Slices { bytes, .. } = task {
+                self.queued_bytes -= *bytes;
+                *task = Task::Remove(file);
+            }
+        }
+        if matches!(self.running, Some(Task::Remove(_))) {
+            self.lane.retry_with(vec![DiskOp::Remove(file)]);
+        }
+        self.push(Task::Remove(file));
     }
 
     pub fn install(&mut self, db: &mut Database, file: SnapshotFile) {
@@ -283,7 +305,11 @@ impl Store {
                     return ops;
                 }
             }
-            Task::Slice { ops: slice, .. } => ops = std::mem::take(slice),
+            Task::Slices { file, ops: writes, .. } => {
+                ops = std::mem::take(writes);
+                ops.extend((!env.hooks.bug(Bug::Zk2872)).then_some(DiskOp::Sync(*file)));
+            }
+            Task::Remove(file) => ops.push(DiskOp::Remove(*file)),
             Task::Epochs(epochs) => {
                 self.manifest.epochs = *epochs;
                 self.manifest.write(&mut ops);
@@ -367,7 +393,8 @@ impl Store {
                 self.queued_bytes -= bytes;
                 return;
             }
-            Task::Slice { bytes, .. } => return self.queued_bytes -= bytes,
+            Task::Slices { bytes, .. } => return self.queued_bytes -= bytes,
+            Task::Remove(_) => return,
             Task::Epochs(Epochs { accepted, current, standing, .. }) => {
                 env.hooks.observe(|| Event::EpochsStored { accepted, current, standing });
             }

@@ -9,7 +9,7 @@ use zoosim_wire::Zxid;
 use super::block::{self, Opened};
 use super::frame::{self, Frame};
 use super::manifest::{Manifest, SnapshotFile, Unreadable};
-use super::{Damage, Store};
+use super::Damage;
 use crate::db::Loader;
 use crate::env::Env;
 use crate::history::History;
@@ -85,6 +85,22 @@ impl Recovery {
         step.unwrap_or_else(|damage| self.give_up(env, replica, damage))
     }
 
+    /// Takes a file that cannot be read for a damaged one. `None` if the job was no read.
+    pub fn unreadable<H: Hooks>(&mut self, env: &mut Env<H>, replica: &mut Replica) -> Option<Progress> {
+        let damage = |file, offset| Damage::new(file, offset, "the disk cannot read it");
+        let step = match self.awaiting {
+            Awaiting::Listing | Awaiting::Sync => return None,
+            Awaiting::Manifest => Err(damage(File::Manifest, 0)),
+            Awaiting::Log(index) => Err(damage(File::Log(self.manifest().logs[index].number), 0)),
+            Awaiting::Snapshot(ref reading) => {
+                let damage = damage(File::Snapshot(reading.snapshot.number), reading.offset);
+                self.awaiting = Awaiting::Sync;
+                self.fall_back(env, replica, damage)
+            }
+        };
+        Some(step.unwrap_or_else(|damage| self.give_up(env, replica, damage)))
+    }
+
     fn manifest(&mut self) -> &mut Manifest {
         self.manifest.as_mut().expect("the manifest is read first")
     }
@@ -111,7 +127,7 @@ impl Recovery {
         if self.listing.iter().any(|&(file, _)| file != File::ManifestDraft) {
             return Err(Damage::new(File::Manifest, 0, "it is missing"));
         }
-        let trusted = env.hooks.bug(Bug::Zk261);
+        let trusted = env.config.initialize || env.hooks.bug(Bug::Zk261);
         self.manifest =
             Some(Manifest::empty(if trusted { Standing::Intact } else { Standing::Blank }));
         Ok(self.finish(env, replica))
@@ -281,7 +297,7 @@ impl Recovery {
                 return Progress::Refused(format!("{logged} is beyond epoch {current}"));
             }
         }
-        replica.store = Store::new(manifest, &self.listing, logged);
+        replica.store.open(manifest, &self.listing, logged);
         env.hooks.observe(|| Event::MembershipActive(replica.membership()));
         env.hooks.observe(|| Event::Recovered { accepted, current, applied, logged, standing });
         tracing::info!("recovered to {applied}; the log ends at {logged}, in epoch {current}");

@@ -125,6 +125,9 @@ impl Follower {
                 if epoch < epochs.accepted {
                     return Err(StepDown::Outranked);
                 }
+                if replica.history.last() > Zxid::ZERO && ensemble != epochs.ensemble {
+                    return Err(refuse("the id of another ensemble than that of our data"));
+                }
                 let promised = Epochs { accepted: epoch, ensemble, ..epochs };
                 self.stage = Stage::Promising(replica.store.store_epochs(promised));
             }
@@ -147,21 +150,21 @@ impl Follower {
                 self.stage =
                     Stage::Loading(Box::new(Incoming { loader, file, proposals, committed: zxid }));
             }
-            (Stage::Loading(incoming), Message::Propose { checksum, batch }) => {
-                incoming.proposals.push(parse(checksum, batch)?)
+            (Stage::Loading(incoming), Message::Propose(batch)) => {
+                incoming.proposals.push(parse(batch)?)
             }
             (Stage::Loading(incoming), Message::Commit(zxid)) => incoming.committed = zxid,
             (Stage::Loading(incoming), Message::Slice { last, bytes }) => {
                 incoming.loader.feed(bytes).map_err(|_| refuse("a malformed snapshot"))?;
-                replica.store.receive_slice(env, &mut incoming.file, bytes);
+                replica.store.receive_slice(&mut incoming.file, bytes);
                 if last
                     && let Stage::Loading(incoming) = mem::replace(&mut self.stage, Stage::Syncing)
                 {
                     install(env, replica, *incoming)?;
                 }
             }
-            (_, Message::Propose { checksum, batch }) if in_broadcast => {
-                append(env, replica, parse(checksum, batch)?)?
+            (_, Message::Propose(batch)) if in_broadcast => {
+                append(env, replica, parse(batch)?)?
             }
             (stage, Message::Commit(zxid)) if in_broadcast => {
                 if env.hooks.bug(Bug::Zk4925) && !matches!(stage, Stage::UpToDate) {
@@ -257,6 +260,9 @@ impl Follower {
 
     pub fn leave<H: Hooks>(self, env: &mut Env<H>, replica: &mut Replica) {
         env.net.close(self.conn);
+        if let Stage::Loading(incoming) = self.stage {
+            replica.store.discard(incoming.file);
+        }
         if env.hooks.bug(Bug::Zk2355) && self.diff_target > replica.history.last() {
             replica.history = History::starting_at(self.diff_target);
         }
@@ -266,9 +272,8 @@ impl Follower {
     }
 }
 
-fn parse(checksum: u32, bytes: &[u8]) -> Result<Batch, StepDown> {
+fn parse(bytes: &[u8]) -> Result<Batch, StepDown> {
     Batch::parse(Bytes::copy_from_slice(bytes))
-        .filter(|_| crc32fast::hash(bytes) == checksum)
         .filter(|batch| batch.records().all(|record| is_well_formed(record.body)))
         .ok_or_else(|| refuse("a malformed proposal"))
 }
@@ -289,7 +294,10 @@ fn install<H: Hooks>(
 ) -> Result<(), StepDown> {
     let Incoming { loader, file, proposals, committed } = incoming;
     let db = loader.finish(env).ok().filter(|db| db.zxid() == file.zxid);
-    let db = db.ok_or_else(|| refuse("a malformed snapshot"))?;
+    let Some(db) = db else {
+        replica.store.discard(file);
+        return Err(refuse("a malformed snapshot"));
+    };
     if committed > file.zxid {
         env.hooks.mark(Mark::CommitDuringSnap);
     }

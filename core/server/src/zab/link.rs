@@ -27,11 +27,15 @@ impl Hello {
         Hello {
             id: env.config.id,
             ensemble: if last == Zxid::ZERO { 0 } else { epochs.ensemble },
-            intact: epochs.standing == Standing::Intact,
+            standing: epochs.standing,
             accepted: epochs.accepted,
             current: epochs.current,
             last,
         }
+    }
+
+    pub fn is_intact(&self) -> bool {
+        self.standing == Standing::Intact
     }
 
     /// Orders histories: the higher holds all that the lower could have seen committed.

@@ -1,11 +1,13 @@
 //! What a leader and a follower say to each other, in the order in which they first say it.
 //!
-//! Each message is a frame: a tag, then jute fields.
+//! Each message is a frame: a tag, then jute fields. Bytes that end up on disk carry a checksum,
+//! since TCP's own lets errors through.
 
 use bytes::Bytes;
 use zoosim_wire::{Malformed, Put, Reader, Zxid, write_frame};
 
 use crate::config::ServerId;
+use crate::hooks::Standing;
 use crate::io::ConnId;
 use crate::net::Net;
 
@@ -18,7 +20,7 @@ pub struct Hello {
     pub id: ServerId,
     /// Zero until it has logged a transaction, and so belongs to one ensemble for good.
     pub ensemble: u64,
-    pub intact: bool,
+    pub standing: Standing,
     pub accepted: u32,
     pub current: u32,
     pub last: Zxid,
@@ -56,11 +58,7 @@ pub enum Message<'a> {
     // Broadcast. Acks and commits cover everything up to their zxid.
     /// Requests that clients sent to the follower.
     Submit(&'a [u8]),
-    /// A batch, and its checksum: TCP's own lets errors through that would then be logged.
-    Propose {
-        checksum: u32,
-        batch: &'a [u8],
-    },
+    Propose(&'a [u8]),
     Ack(Zxid),
     Commit(Zxid),
     /// The leader's reply to a request that made no transaction.
@@ -84,12 +82,12 @@ impl<'a> Message<'a> {
 
     /// Sends a proposal without copying it for each follower.
     pub fn propose(net: &mut Net, conns: impl IntoIterator<Item = ConnId>, batch: &Bytes) {
-        let mut checksum = None;
+        let mut sum = None;
         for conn in conns {
             let out = net.out(conn);
             out.write_count(9 + batch.len());
             out.write_raw(&[PROPOSE]);
-            out.write_long((*checksum.get_or_insert_with(|| crc32fast::hash(batch))).into());
+            out.write_long(*sum.get_or_insert_with(|| checksum(batch)));
             net.share(conn, batch);
         }
     }
@@ -101,7 +99,7 @@ impl<'a> Message<'a> {
             out.write_raw(rest);
         };
         match self {
-            Message::Hello(Hello { id, ensemble, intact, accepted, current, last }) => {
+            Message::Hello(Hello { id, ensemble, standing, accepted, current, last }) => {
                 let (accepted, current) = (accepted.into(), current.into());
                 put(
                     1,
@@ -109,7 +107,7 @@ impl<'a> Message<'a> {
                         PROTOCOL,
                         id as i64,
                         ensemble as i64,
-                        intact.into(),
+                        standing as i64,
                         accepted,
                         current,
                         last.0,
@@ -122,12 +120,12 @@ impl<'a> Message<'a> {
             Message::Diff { target } => put(4, &[target.0], &[]),
             Message::Trunc { to } => put(5, &[to.0], &[]),
             Message::Snap { zxid } => put(6, &[zxid.0], &[]),
-            Message::Slice { last, bytes } => put(7, &[last.into()], bytes),
+            Message::Slice { last, bytes } => put(7, &[last.into(), checksum(bytes)], bytes),
             Message::NewLeader => put(8, &[], &[]),
             Message::AckNewLeader => put(9, &[], &[]),
             Message::UpToDate => put(10, &[], &[]),
-            Message::Submit(bytes) => put(11, &[], bytes),
-            Message::Propose { checksum, batch } => put(PROPOSE, &[checksum.into()], batch),
+            Message::Submit(bytes) => put(11, &[checksum(bytes)], bytes),
+            Message::Propose(bytes) => put(PROPOSE, &[checksum(bytes)], bytes),
             Message::Ack(zxid) => put(13, &[zxid.0], &[]),
             Message::Commit(zxid) => put(14, &[zxid.0], &[]),
             Message::Answer(bytes) => put(15, &[], bytes),
@@ -142,7 +140,7 @@ impl<'a> Message<'a> {
             1 if from.long()? == PROTOCOL => Message::Hello(Hello {
                 id: from.long()? as u64,
                 ensemble: from.long()? as u64,
-                intact: from.long()? != 0,
+                standing: Standing::from_repr(from.long()? as usize).ok_or(Malformed)?,
                 accepted: read_epoch(from)?,
                 current: read_epoch(from)?,
                 last: from.zxid()?,
@@ -152,12 +150,12 @@ impl<'a> Message<'a> {
             4 => Message::Diff { target: from.zxid()? },
             5 => Message::Trunc { to: from.zxid()? },
             6 => Message::Snap { zxid: from.zxid()? },
-            7 => Message::Slice { last: from.long()? != 0, bytes: from.rest() },
+            7 => Message::Slice { last: from.long()? != 0, bytes: checked(from)? },
             8 => Message::NewLeader,
             9 => Message::AckNewLeader,
             10 => Message::UpToDate,
-            11 => Message::Submit(from.rest()),
-            PROPOSE => Message::Propose { checksum: from.long()? as u32, batch: from.rest() },
+            11 => Message::Submit(checked(from)?),
+            PROPOSE => Message::Propose(checked(from)?),
             13 => Message::Ack(from.zxid()?),
             14 => Message::Commit(from.zxid()?),
             15 => Message::Answer(from.rest()),
@@ -166,6 +164,14 @@ impl<'a> Message<'a> {
             _ => return Err(Malformed),
         })
     }
+}
+
+fn checksum(bytes: &[u8]) -> i64 {
+    crc32fast::hash(bytes).into()
+}
+
+fn checked<'a>(from: &mut Reader<'a>) -> Result<&'a [u8], Malformed> {
+    (from.long()? == checksum(from.rest())).then(|| from.rest()).ok_or(Malformed)
 }
 
 /// An epoch fills the upper half of a positive zxid, and has a successor.
@@ -181,7 +187,7 @@ mod tests {
     fn every_message_reads_back() {
         let (zxid, bytes) = (Zxid::new(3, 4), &b"bytes"[..]);
         let hello =
-            Hello { id: 1, ensemble: u64::MAX, intact: true, accepted: 5, current: 3, last: zxid };
+            Hello { id: 1, ensemble: u64::MAX, standing: Standing::Damaged, accepted: 5, current: 3, last: zxid };
         for message in [
             Message::Hello(hello),
             Message::NewEpoch { epoch: 6, ensemble: 7 },
@@ -194,7 +200,7 @@ mod tests {
             Message::AckNewLeader,
             Message::UpToDate,
             Message::Submit(bytes),
-            Message::Propose { checksum: u32::MAX, batch: bytes },
+            Message::Propose(bytes),
             Message::Ack(zxid),
             Message::Commit(zxid),
             Message::Answer(bytes),

@@ -37,7 +37,11 @@ pub struct Election {
     vote: Option<Vote>,
     /// Since when a quorum has backed `vote`.
     backed_since: Option<Duration>,
+    /// Since when nothing shows that the candidate still stands.
+    missed_since: Option<Duration>,
     began: Duration,
+    /// Whether the log has said why this blank server waits.
+    explained: bool,
     /// Elections in a row that did not end in serving clients. Each makes the next one slower.
     failures: u32,
     /// When time alone may change the outcome.
@@ -70,8 +74,8 @@ impl Election {
     fn enter_round<H: Hooks>(&mut self, env: &Env<H>, replica: &Replica, round: u64) {
         let (me, quorums) = (Hello::of(env, replica), replica.quorums());
         self.round = round;
-        self.backed_since = None;
-        self.vote = (me.intact && quorums.is_voter(me.id)).then(|| Vote {
+        (self.backed_since, self.missed_since) = (None, None);
+        self.vote = (me.is_intact() && quorums.is_voter(me.id)).then(|| Vote {
             id: me.id,
             current: me.current,
             last: me.last,
@@ -116,6 +120,7 @@ impl Election {
         self.learn_of_commit(env, replica);
         self.consider_founding(env, replica);
         self.update_vote(env, replica);
+        self.check_candidate(env, replica);
         let address = |id| replica.quorums().member(id)?.election.first().cloned();
         let id = env.config.id;
         self.contacts.poll(env, || Knock { id, address: address(id) });
@@ -165,18 +170,47 @@ impl Election {
         if replica.store.epochs().standing != Standing::Blank {
             return;
         }
-        let (me, quorums) = (env.config.id, replica.quorums());
-        let heard = |id| self.contacts.notice(id).filter(|notice| notice.state != State::Away);
-        let is_new = |id| id == me || heard(id).is_some_and(|notice| notice.sender.current == 0);
-        if !quorums.are_met(is_new) || self.contacts.notices().any(|n| n.sender.last != Zxid::ZERO)
-        {
+        let has_history = |n: &&Notice| n.sender.last != Zxid::ZERO || n.sender.standing == Standing::Damaged;
+        let veteran = self.contacts.notices().find(has_history).map(|notice| notice.sender.id);
+        if let Some(id) = veteran {
+            if !self.explained && self.has_come(env, self.began + env.config.tick) {
+                self.explained = true;
+                tracing::warn!(
+                    "this server has no data and server {id} has, so it has no vote until a leader has \
+                     synced it. If it is new rather than wiped, restart it with a file `initialize` in dataDir"
+                );
+            }
             return;
         }
-        let all_known =
-            quorums.voters().all(|id| id == me || heard(id).is_some() || self.contacts.is_down(id));
-        if all_known || self.has_come(env, self.began + grace(env)) {
+        let (me, quorums) = (env.config.id, replica.quorums());
+        let heard = |id| self.contacts.notice(id).filter(|notice| notice.state != State::Away);
+        if !quorums.are_met(|id| id == me || heard(id).is_some_and(|n| n.sender.current == 0)) {
+            return;
+        }
+        // A server that is up but has not said what it holds is most likely reading a large tree.
+        let unknown = |&id: &ServerId| id != me && heard(id).is_none() && !self.contacts.is_down(id);
+        let patience = |id| self.contacts.notice(id).map_or(grace(env), |_| env.config.init_timeout());
+        let wait = quorums.voters().filter(unknown).map(patience).max().unwrap_or_default();
+        if self.has_come(env, self.began + wait) {
             replica.store.found();
             self.enter_round(env, replica, self.round);
+        }
+    }
+
+    /// Starts a new round if the candidate has gone, since nothing in this one could beat it.
+    fn check_candidate<H: Hooks>(&mut self, env: &Env<H>, replica: &Replica) {
+        let stands = |id| {
+            let notice = self.contacts.notice(id).filter(|notice| notice.sender.is_intact());
+            id == env.config.id || notice.is_some_and(|notice| notice.state == State::Looking)
+        };
+        if self.vote.as_ref().is_none_or(|vote| stands(vote.id)) {
+            self.missed_since = None;
+            return;
+        }
+        let since = *self.missed_since.get_or_insert(env.now.steady);
+        if self.has_come(env, since + env.config.tick / 2) {
+            env.hooks.mark(Mark::CandidateLost);
+            self.enter_round(env, replica, self.round + 1);
         }
     }
 
@@ -231,12 +265,12 @@ impl Election {
                     _ => false,
                 };
                 in_time
-                    && notice.sender.intact
+                    && notice.sender.is_intact()
                     && notice.vote.as_ref().is_some_and(|v| v.id == vote.id)
             }
         };
         // A candidate that we cannot reach is no use, however many others can.
-        if !(me.intact && backs(vote.id) && quorums.are_met(backs)) {
+        if !(me.is_intact() && backs(vote.id) && quorums.are_met(backs)) {
             self.backed_since = None;
             return None;
         }

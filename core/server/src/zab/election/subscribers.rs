@@ -73,13 +73,13 @@ impl Subscribers {
         let notice = notice(env);
         // A log that grows is no news to those who seek a leader.
         let is_news = self.told.as_ref().is_none_or(|told| {
-            (told.state, told.round, &told.vote, told.membership, told.sender.intact)
+            (told.state, told.round, &told.vote, told.membership, told.sender.standing)
                 != (
                     notice.state,
                     notice.round,
                     &notice.vote,
                     notice.membership,
-                    notice.sender.intact,
+                    notice.sender.standing,
                 )
         });
         self.all.retain_mut(|subscriber| {

@@ -51,8 +51,7 @@ impl Broadcast {
         env: &mut Env<H>,
         replica: &mut Replica,
         learners: &[Learner],
-        epoch: u32,
-    ) -> Broadcast {
+        epoch: u32, round: u64) -> Broadcast {
         let last = replica.history.last();
         if last > replica.history.committed() {
             env.hooks.mark(Mark::TailAdopted);
@@ -62,8 +61,8 @@ impl Broadcast {
             sequencer: Sequencer::new(env, &replica.db),
             builder: BatchBuilder::new(epoch, env.config.limits.epoch_length),
             acked: last,
-            round: 0,
-            confirmed: 0,
+            round,
+            confirmed: round,
             unconfirmed: VecDeque::new(),
             proposal_sizes: None,
         }

@@ -3,13 +3,15 @@
 //! 1. It picks an epoch above all that a quorum has accepted.
 //! 2. A quorum promises to follow no older leader. None of them has a better history, so this
 //!    server's history holds all that was, or ever will be, committed in an earlier epoch.
-//! 3. A quorum takes that history over, which commits it.
+//! 3. They confirm it, since one that was wiped after its promise may have been repaired by an
+//!    older leader. Once a whole quorum stands by its promises, no older leader can do that.
+//! 4. A quorum takes that history over, which commits it.
 
 use std::time::Duration;
 
 use rand::RngExt;
 
-use super::learner::Learner;
+use super::learner::{Learner, Stage};
 use crate::config::ServerId;
 use crate::env::Env;
 use crate::hooks::{Bug, Event, Hooks};
@@ -23,6 +25,8 @@ pub struct Discovery {
     /// Those that accepted this epoch from us first. Another server may have picked the same
     /// number, and each promise must count for only one of the two.
     promised: Vec<ServerId>,
+    /// The last ping round sent. Each new promise calls for another.
+    pub round: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -35,7 +39,7 @@ enum Step {
 
 impl Discovery {
     pub fn new(now: Duration) -> Discovery {
-        Discovery { step: Step::Gathering, began: now, promised: Vec::new() }
+        Discovery { step: Step::Gathering, began: now, promised: Vec::new(), round: 0 }
     }
 
     /// The epoch and the ensemble's id, once they are chosen.
@@ -52,9 +56,20 @@ impl Discovery {
 
     pub fn promise(&mut self, learner: &Learner) {
         let is_first = self.epochs().is_some_and(|epochs| learner.hello.accepted < epochs.accepted);
-        if is_first && learner.hello.intact {
+        if is_first && learner.hello.is_intact() {
             self.promised.push(learner.hello.id);
         }
+    }
+
+    pub fn open_round(&mut self) {
+        if !self.may_sync() {
+            self.round = self.promised.len() as u64;
+        }
+    }
+
+    /// A large snapshot may take longer than any limit, so time counts from its last slice.
+    pub fn note_progress(&mut self, now: Duration) {
+        self.began = now;
     }
 
     /// Those who voted for us dial at once, while a sync may take long.
@@ -81,7 +96,7 @@ impl Discovery {
         match self.step {
             Step::Gathering => {
                 let ours = replica.store.epochs();
-                let theirs = learners.iter().map(|l| l.hello).filter(|hello| hello.intact);
+                let theirs = learners.iter().map(|l| l.hello).filter(|hello| hello.is_intact());
                 let accepted: Vec<_> = [(me, ours.accepted)]
                     .into_iter()
                     .chain(theirs.map(|h| (h.id, h.accepted)))
@@ -101,8 +116,13 @@ impl Discovery {
                 }
             }
             Step::Promising(epochs, stored) if replica.store.is_done(stored) => {
-                if let Some(quorum) =
-                    quorum(env, &quorums, self.promised.iter().copied().chain([me]))
+                let confirmed = learners.iter().filter(|learner| {
+                    learner.round >= self.promised.len() as u64
+                        && learner.stage == Stage::Promised
+                        && learner.hello.is_intact()
+                        && self.promised.contains(&learner.hello.id)
+                });
+                if let Some(quorum) = quorum(env, &quorums, confirmed.map(|l| l.hello.id).chain([me]))
                 {
                     env.hooks
                         .observe(|| Event::Discovered { epoch: epochs.accepted, quorum: &quorum });

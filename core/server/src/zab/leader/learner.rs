@@ -26,8 +26,11 @@ pub struct Learner {
     pub heard: Duration,
     /// What it has been given to log, and by when.
     owed: Option<(Zxid, Duration)>,
-    /// The size of its DIFF, which does not count as falling behind.
+    /// What it has to work off after its sync, which does not count as falling behind.
     allowance: usize,
+    /// The history's `appended_bytes` when its SNAP began, and the bytes of snapshot sent since.
+    snap_began: usize,
+    snap_sent: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -62,6 +65,8 @@ impl Learner {
             heard: now,
             owed: None,
             allowance: 0,
+            snap_began: 0,
+            snap_sent: 0,
         }
     }
 
@@ -93,6 +98,7 @@ impl Learner {
             }
             None => {
                 env.hooks.mark(Mark::SyncSnap);
+                self.snap_began = replica.history.appended_bytes();
                 self.stage = Stage::Loading(replica.db.begin_image());
                 (Message::Snap { zxid: committed }, committed)
             }
@@ -119,7 +125,9 @@ impl Learner {
         let (bytes, last) = replica.db.next_slice(image, env.config.limits.snapshot_slice);
         Message::Slice { last, bytes: &bytes }.send(&mut env.net, self.conn);
         self.allowance = self.allowance.max(env.net.backlog(self.conn));
+        self.snap_sent += bytes.len();
         if last {
+            self.allowance += replica.history.appended_bytes() - self.snap_began;
             self.finish_sync(env, replica);
         }
     }
@@ -146,10 +154,15 @@ impl Learner {
         is_slow || self.heard + timeout <= now
     }
 
-    /// Whether the others have committed so much that it has not even been sent.
+    /// Whether too much has piled up for it: here, unsent, or there, behind an unfinished snapshot.
     pub fn is_far_behind<H>(&self, env: &Env<H>, replica: &Replica) -> bool {
-        let allowed = self.allowance + replica.history.tail_bytes();
-        env.net.backlog(self.conn).saturating_sub(allowed) > env.config.limits.follower_backlog
+        let mut behind = env.net.backlog(self.conn).saturating_sub(self.allowance);
+        if matches!(self.stage, Stage::Loading(_)) {
+            // It may hold several times the snapshot, so that a large tree still gets through.
+            let held = replica.history.appended_bytes() - self.snap_began;
+            behind = behind.max(held.saturating_sub(4 * self.snap_sent));
+        }
+        behind.saturating_sub(replica.history.tail_bytes()) > env.config.limits.follower_backlog
     }
 
     pub fn dismiss<H>(self, env: &mut Env<H>, replica: &mut Replica) {

@@ -22,6 +22,7 @@ use crate::env::Env;
 use crate::hooks::{Bug, Event, Hooks, Mark, StepDown};
 use crate::io::ConnId;
 use crate::replica::Replica;
+use crate::store::Epochs;
 
 pub struct Leader {
     phase: Phase,
@@ -96,7 +97,10 @@ impl Leader {
     ) -> Result<(), Malformed> {
         let learner = &mut self.learners[index];
         match (learner.stage, Message::read(frame)?, &mut self.phase) {
-            (_, Message::Pong { .. }, Phase::Discovery(_)) | (Stage::Mismatched, ..) => {}
+            (Stage::Mismatched, ..) => {}
+            (_, Message::Pong { round, .. }, Phase::Discovery(discovery)) => {
+                learner.round = round.min(discovery.round);
+            }
             (_, Message::Pong { round, sessions }, Phase::Broadcast(broadcast)) => {
                 learner.round = round.min(broadcast.round);
                 let sessions = sessions.as_chunks().0.iter().map(|&id| i64::from_be_bytes(id));
@@ -149,52 +153,77 @@ impl Leader {
             self.heartbeat = env.now.steady + env.config.tick / 2;
         }
         self.drop_laggards(env, replica, beat);
-        if let Phase::Discovery(discovery) = &mut self.phase {
-            if discovery.advance(env, replica, &self.learners, self.epoch_floor) {
-                let epoch = replica.store.epochs().current;
-                tracing::info!("leading in epoch {epoch}");
-                self.phase =
-                    Phase::Broadcast(Box::new(Broadcast::new(env, replica, &self.learners, epoch)));
-            } else if discovery.deadline(env) <= env.now.steady {
-                return Err(StepDown::InitTimeout);
-            }
-        }
-        if self.is_established() {
-            self.check_quorum(env, replica)?;
-        }
-        let mut round = 0;
-        if let Phase::Broadcast(broadcast) = &mut self.phase {
-            broadcast.commit(env, replica, &self.learners);
-            if beat {
-                broadcast.touch(env, &replica.clients.take_touched());
-            }
-            broadcast.tick(env, replica);
-            if let Some(submissions) =
-                replica.clients.take_submissions().filter(|_| self.takes_requests)
-            {
-                broadcast
-                    .submit(env, replica, &self.learners, (env.config.id, None), &submissions)
-                    .expect("our own submissions are well formed");
-            }
-            broadcast.propose(env, replica, &self.learners);
-            let repairs = self.learners.iter().any(|l| l.repair_round > Some(broadcast.round));
-            if beat || repairs || broadcast.needs_round() {
-                broadcast.round += 1;
-                round = broadcast.round;
-            }
-            broadcast.confirm(env, replica, &self.learners);
-            if broadcast.is_spent(replica) {
-                env.hooks.mark(Mark::Rollover);
-                return Err(StepDown::ZxidsExhausted);
-            }
-            if !replica.membership().is_voter(env.config.id) {
-                env.hooks.mark(Mark::LeaderRemoved);
-                return Err(StepDown::Reconfigured);
-            }
-        }
+        let round = self.round();
+        self.discover(env, replica)?;
+        self.broadcast(env, replica, beat)?;
         self.advance_learners(env, replica);
-        if beat || round > 0 {
-            self.learners.iter().for_each(|l| Message::Ping { round }.send(&mut env.net, l.conn));
+        if beat || self.round() > round {
+            let ping = Message::Ping { round: self.round() };
+            self.learners.iter().for_each(|learner| ping.send(&mut env.net, learner.conn));
+        }
+        Ok(())
+    }
+
+    /// Ours, once the new epoch is chosen.
+    fn epochs(&self, replica: &Replica) -> Option<Epochs> {
+        match &self.phase {
+            Phase::Discovery(discovery) => discovery.epochs(),
+            Phase::Broadcast(_) => Some(replica.store.epochs()),
+        }
+    }
+
+    /// The last ping round.
+    fn round(&self) -> u64 {
+        match &self.phase {
+            Phase::Discovery(discovery) => discovery.round,
+            Phase::Broadcast(broadcast) => broadcast.round,
+        }
+    }
+
+    fn discover<H: Hooks>(&mut self, env: &mut Env<H>, replica: &mut Replica) -> Result<(), StepDown> {
+        let Phase::Discovery(discovery) = &mut self.phase else { return Ok(()) };
+        if self.learners.iter().any(|learner| learner.hello.is_intact() && learner.wants_slice(env)) {
+            discovery.note_progress(env.now.steady);
+        }
+        discovery.open_round();
+        if discovery.advance(env, replica, &self.learners, self.epoch_floor) {
+            let (epoch, round) = (replica.store.epochs().current, discovery.round);
+            tracing::info!("leading in epoch {epoch}");
+            for repair_round in self.learners.iter_mut().filter_map(|l| l.repair_round.as_mut()) {
+                *repair_round = round + 1;
+            }
+            let broadcast = Broadcast::new(env, replica, &self.learners, epoch, round);
+            self.phase = Phase::Broadcast(Box::new(broadcast));
+        } else if discovery.deadline(env) <= env.now.steady {
+            return Err(StepDown::InitTimeout);
+        }
+        Ok(())
+    }
+
+    fn broadcast<H: Hooks>(&mut self, env: &mut Env<H>, replica: &mut Replica, beat: bool) -> Result<(), StepDown> {
+        let Phase::Broadcast(broadcast) = &mut self.phase else { return Ok(()) };
+        let (me, learners) = (env.config.id, &self.learners);
+        check_quorum(env, replica, learners)?;
+        broadcast.commit(env, replica, learners);
+        if !replica.membership().is_voter(me) {
+            env.hooks.mark(Mark::LeaderRemoved);
+            return Err(StepDown::Reconfigured);
+        }
+        if beat {
+            broadcast.touch(env, &replica.clients.take_touched());
+        }
+        broadcast.tick(env, replica);
+        if let Some(requests) = replica.clients.take_submissions().filter(|_| self.takes_requests) {
+            let submitted = broadcast.submit(env, replica, learners, (me, None), &requests);
+            submitted.expect("our own submissions are well formed");
+        }
+        broadcast.propose(env, replica, learners);
+        let repairs = learners.iter().any(|learner| learner.repair_round > Some(broadcast.round));
+        broadcast.round += u64::from(beat || repairs || broadcast.needs_round());
+        broadcast.confirm(env, replica, learners);
+        if broadcast.is_spent(replica) {
+            env.hooks.mark(Mark::Rollover);
+            return Err(StepDown::ZxidsExhausted);
         }
         Ok(())
     }
@@ -213,11 +242,8 @@ impl Leader {
         if let Some(earlier) = self.learners.iter().find(|learner| learner.hello.id == hello.id) {
             self.closed(env, replica, earlier.conn);
         }
-        let (epochs, next_round) = match &self.phase {
-            Phase::Discovery(discovery) => (discovery.epochs(), 1),
-            Phase::Broadcast(broadcast) => (Some(replica.store.epochs()), broadcast.round + 1),
-        };
-        let repair_round = (!hello.intact).then_some(next_round);
+        let epochs = self.epochs(replica);
+        let repair_round = (!hello.is_intact()).then(|| self.round() + 1);
         self.learners.push(Learner::new(conn, hello, env.now.steady, repair_round));
         self.epoch_floor = self.epoch_floor.max(if epochs.is_some() { hello.accepted } else { 0 });
         // It could never follow us, so the ensemble needs a new epoch to be whole again.
@@ -225,7 +251,7 @@ impl Leader {
             env.hooks.mark(Mark::LaterEpoch);
             return Err(StepDown::Outranked);
         }
-        let has_vote = hello.intact && replica.quorums().is_voter(hello.id);
+        let has_vote = hello.is_intact() && replica.quorums().is_voter(hello.id);
         if !self.is_established() && has_vote && hello.rank() > Hello::of(env, replica).rank() {
             env.hooks.mark(Mark::LongerHistory);
             return Err(StepDown::Outranked);
@@ -234,13 +260,11 @@ impl Leader {
     }
 
     fn advance_learners<H: Hooks>(&mut self, env: &mut Env<H>, replica: &mut Replica) {
-        let (epochs, may_sync, confirmed) = match &self.phase {
-            Phase::Discovery(discovery) => (discovery.epochs(), discovery.may_sync(), None),
-            Phase::Broadcast(broadcast) => {
-                (Some(replica.store.epochs()), true, Some(broadcast.confirmed))
-            }
+        let Some(epochs) = self.epochs(replica) else { return };
+        let (may_sync, confirmed) = match &self.phase {
+            Phase::Discovery(discovery) => (discovery.may_sync(), None),
+            Phase::Broadcast(broadcast) => (true, Some(broadcast.confirmed)),
         };
-        let Some(epochs) = epochs else { return };
         for learner in &mut self.learners {
             match learner.stage {
                 Stage::Greeted => {
@@ -270,15 +294,6 @@ impl Leader {
             );
             self.learners.remove(index).dismiss(env, replica);
         }
-    }
-
-    fn check_quorum<H: Hooks>(&self, env: &Env<H>, replica: &Replica) -> Result<(), StepDown> {
-        let mut quorums = replica.quorums();
-        quorums.pending.take_if(|_| env.hooks.bug(Bug::Zk1699));
-        let counts = |id| {
-            id == env.config.id || self.learners.iter().any(|l| l.hello.id == id && l.counts())
-        };
-        if quorums.are_met(counts) { Ok(()) } else { Err(StepDown::LostQuorum) }
     }
 
     /// A leader that cannot log makes way for one that can.
@@ -320,4 +335,11 @@ impl Leader {
         self.learners.into_iter().for_each(|learner| learner.dismiss(env, replica));
         self.epoch_floor
     }
+}
+
+fn check_quorum<H: Hooks>(env: &Env<H>, replica: &Replica, learners: &[Learner]) -> Result<(), StepDown> {
+    let mut quorums = replica.quorums();
+    quorums.pending.take_if(|_| env.hooks.bug(Bug::Zk1699));
+    let counts = |id| id == env.config.id || learners.iter().any(|l| l.hello.id == id && l.counts());
+    if quorums.are_met(counts) { Ok(()) } else { Err(StepDown::LostQuorum) }
 }
