@@ -76,7 +76,9 @@ pub fn take_initialize_marker(data_dir: &Path) -> io::Result<bool> {
     let marker = data_dir.join("initialize");
     match fs::remove_file(&marker) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
-        removed => removed.and_then(|()| sync_dir(data_dir)).map(|()| true).context(marker.display()),
+        removed => {
+            removed.and_then(|()| sync_dir(data_dir)).map(|()| true).context(marker.display())
+        }
     }
 }
 

@@ -24,13 +24,15 @@ impl Director {
     pub async fn direct(&self) -> Step {
         let duration = self.0.borrow_mut().begin();
         self.sleep_until(duration).await?;
-        self.heal().await?;
-        self.keep_quiet().await?;
+        let healed = self.heal().await?;
+        self.keep_quiet(healed).await?;
         self.read_back().await
     }
 
-    /// Servers that are up stay up, since a restart would hide one that is stuck.
-    async fn heal(&self) -> Step {
+    /// Servers that are up stay up, since a restart would hide one that is stuck. Those that are
+    /// down stay down at first, since their return would hide a quorum that waits for them.
+    /// Returns when all were up.
+    async fn heal(&self) -> Step<Duration> {
         let probe = self.with(|world| {
             world.tell(None, || Happening::Phase { phase: Phase::Healing });
             world.lift_all();
@@ -38,20 +40,32 @@ impl Director {
             world.wind_down_guests();
             world.add_probe(Client::probe)
         });
-        self.expect(Property::L1, "No write completed", |world| !world.is_running(probe)).await?;
+        let wrote = |world: &World| !world.is_running(probe);
+        let down = self.with(|world| std::mem::take(&mut world.faults.still_down));
+        if !down.is_empty() {
+            let failure = "A quorum was up, but completed no write";
+            self.expect(Property::L1, failure, |world| {
+                wrote(world) || !world.can_do_without(&down)
+            })
+            .await?;
+            self.with(|world| {
+                down.iter().for_each(|&node| world.release(node));
+                world.settle();
+            });
+        }
+        let healed = self.0.borrow().now();
+        self.expect(Property::L1, "No write completed", wrote).await?;
         self.expect(Property::L3, "A client was still waiting", World::guests_are_done).await?;
-        self.expect_settled().await
+        self.expect_settled().await.map(|()| healed)
     }
 
     /// Long enough for the faults' timers to run out, and then for a silent leader to be missed.
-    async fn keep_quiet(&self) -> Step {
+    async fn keep_quiet(&self, healed: Duration) -> Step {
         let end = self.with(|world| {
             world.tell(None, || Happening::Phase { phase: Phase::Quiet });
             let timing = world.timing;
             world.add_probe(|id, servers| Client::idle(id, servers, 4 * timing.tick));
-            nanos(
-                world.plan.duration + timing.tick * (timing.init_limit + 2 * timing.sync_limit + 4),
-            )
+            nanos(healed + timing.tick * (timing.init_limit + 2 * timing.sync_limit + 4))
         });
         self.sleep_until(end).await?;
         self.with(World::wind_down_guests);

@@ -56,9 +56,7 @@ impl Background {
         let newest = manifest.starts.iter().flatten().last();
         self.last_len = newest.map_or(0, |snapshot| snapshot.len);
         if manifest.epochs.standing == Standing::Intact {
-            let is_later = |file: &File| {
-                matches!(*file, File::Snapshot(n) if newest.is_none_or(|newest| n > newest.number))
-            };
+            let is_later = |file: &File| matches!(*file, File::Snapshot(n) if newest.is_none_or(|newest| n > newest.number));
             self.obsolete.extend(listing.iter().map(|&(file, _)| file).filter(is_later));
             self.obsolete.sort();
         }

@@ -60,7 +60,11 @@ enum Task {
     Log(Entries),
     Epochs(Epochs),
     /// Part of the leader's snapshot.
-    Slices { file: File, ops: Vec<DiskOp>, bytes: usize },
+    Slices {
+        file: File,
+        ops: Vec<DiskOp>,
+        bytes: usize,
+    },
     Remove(File),
     /// The leader's snapshot takes the place of all else.
     Install(SnapshotFile),
@@ -244,7 +248,11 @@ impl Store {
     /// Slices are synced in the job that writes them, so that one that fails can be repeated alone.
     pub fn receive_slice(&mut self, file: &mut SnapshotFile, slice: &[u8]) {
         if !matches!(self.queue.back(), Some(&Task::Slices { bytes, .. }) if bytes < FRAME_BYTES) {
-            self.push(Task::Slices { file: File::Snapshot(file.number), ops: Vec::new(), bytes: 0 });
+            self.push(Task::Slices {
+                file: File::Snapshot(file.number),
+                ops: Vec::new(),
+                bytes: 0,
+            });
         }
         let Some(Task::Slices { ops, bytes, .. }) = self.queue.back_mut() else { unreachable!() };
         ops.extend(file.append(slice));

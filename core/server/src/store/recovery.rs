@@ -6,10 +6,10 @@ use std::mem;
 use bytes::Bytes;
 use zoosim_wire::Zxid;
 
+use super::Damage;
 use super::block::{self, Opened};
 use super::frame::{self, Frame};
 use super::manifest::{Manifest, SnapshotFile, Unreadable};
-use super::Damage;
 use crate::db::Loader;
 use crate::env::Env;
 use crate::history::History;
@@ -86,7 +86,11 @@ impl Recovery {
     }
 
     /// Takes a file that cannot be read for a damaged one. `None` if the job was no read.
-    pub fn unreadable<H: Hooks>(&mut self, env: &mut Env<H>, replica: &mut Replica) -> Option<Progress> {
+    pub fn unreadable<H: Hooks>(
+        &mut self,
+        env: &mut Env<H>,
+        replica: &mut Replica,
+    ) -> Option<Progress> {
         let damage = |file, offset| Damage::new(file, offset, "the disk cannot read it");
         let step = match self.awaiting {
             Awaiting::Listing | Awaiting::Sync => return None,

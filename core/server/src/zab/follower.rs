@@ -163,9 +163,7 @@ impl Follower {
                     install(env, replica, *incoming)?;
                 }
             }
-            (_, Message::Propose(batch)) if in_broadcast => {
-                append(env, replica, parse(batch)?)?
-            }
+            (_, Message::Propose(batch)) if in_broadcast => append(env, replica, parse(batch)?)?,
             (stage, Message::Commit(zxid)) if in_broadcast => {
                 if env.hooks.bug(Bug::Zk4925) && !matches!(stage, Stage::UpToDate) {
                     while replica.apply_next(env, zxid).is_some() {}

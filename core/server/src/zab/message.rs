@@ -186,8 +186,14 @@ mod tests {
     #[test]
     fn every_message_reads_back() {
         let (zxid, bytes) = (Zxid::new(3, 4), &b"bytes"[..]);
-        let hello =
-            Hello { id: 1, ensemble: u64::MAX, standing: Standing::Damaged, accepted: 5, current: 3, last: zxid };
+        let hello = Hello {
+            id: 1,
+            ensemble: u64::MAX,
+            standing: Standing::Damaged,
+            accepted: 5,
+            current: 3,
+            last: zxid,
+        };
         for message in [
             Message::Hello(hello),
             Message::NewEpoch { epoch: 6, ensemble: 7 },

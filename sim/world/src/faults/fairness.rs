@@ -36,9 +36,14 @@ impl Memberships {
 }
 
 impl World {
-    pub(super) fn may_harm(&mut self, victim: Node) -> bool {
+    pub(super) fn may_harm(&self, victim: Node) -> bool {
+        self.can_do_without(&[victim])
+    }
+
+    /// Whether the other unharmed voters are a quorum, and so owe progress by themselves.
+    pub fn can_do_without(&self, nodes: &[Node]) -> bool {
         let mut unharmed = self.unharmed();
-        unharmed.retain(|&id| id != self.servers[victim].state.id);
+        unharmed.retain(|&id| nodes.iter().all(|&node| id != self.servers[node].state.id));
         // A server may still go by any membership from its own on.
         let oldest = self.servers.iter().map(|server| server.membership_version).min();
         let later = self.memberships.proposed.iter().filter(|m| Some(m.version) >= oldest);

@@ -100,8 +100,11 @@ impl World {
         for &node in targets {
             match kind {
                 Crash | PowerLoss | Stop | Wipe => {
-                    self.servers[node].held_down -= 1;
-                    self.revive(node);
+                    if self.now() < self.plan.duration {
+                        self.release(node);
+                    } else {
+                        self.faults.still_down.push(node);
+                    }
                 }
                 Pause => {
                     self.agenda.resume(node);
@@ -114,6 +117,11 @@ impl World {
                 _ => {}
             }
         }
+    }
+
+    pub fn release(&mut self, node: Node) {
+        self.servers[node].held_down -= 1;
+        self.revive(node);
     }
 
     /// Opens a flapping partition that is shut, or shuts one that is open.

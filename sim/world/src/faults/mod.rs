@@ -35,6 +35,8 @@ pub struct Faults {
     armed: Vec<Vec<usize>>,
     /// Triggered with no delay, in the batch or disk step that is under way.
     imminent: Vec<usize>,
+    /// Servers that were down when the faults ended, once for each fault that held them.
+    pub still_down: Vec<Node>,
 }
 
 impl Faults {
@@ -49,7 +51,12 @@ impl Faults {
         }
         let waiting =
             |_| FaultState { stage: Stage::Waiting { trigger: None }, seen: 0, began: None };
-        Faults { states: plan.faults.iter().map(waiting).collect(), armed, imminent: Vec::new() }
+        Faults {
+            states: plan.faults.iter().map(waiting).collect(),
+            armed,
+            imminent: Vec::new(),
+            still_down: Vec::new(),
+        }
     }
 
     pub fn any_in_force(&self) -> bool {

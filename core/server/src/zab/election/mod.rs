@@ -170,7 +170,8 @@ impl Election {
         if replica.store.epochs().standing != Standing::Blank {
             return;
         }
-        let has_history = |n: &&Notice| n.sender.last != Zxid::ZERO || n.sender.standing == Standing::Damaged;
+        let has_history =
+            |n: &&Notice| n.sender.last != Zxid::ZERO || n.sender.standing == Standing::Damaged;
         let veteran = self.contacts.notices().find(has_history).map(|notice| notice.sender.id);
         if let Some(id) = veteran {
             if !self.explained && self.has_come(env, self.began + env.config.tick) {
@@ -188,8 +189,10 @@ impl Election {
             return;
         }
         // A server that is up but has not said what it holds is most likely reading a large tree.
-        let unknown = |&id: &ServerId| id != me && heard(id).is_none() && !self.contacts.is_down(id);
-        let patience = |id| self.contacts.notice(id).map_or(grace(env), |_| env.config.init_timeout());
+        let unknown =
+            |&id: &ServerId| id != me && heard(id).is_none() && !self.contacts.is_down(id);
+        let patience =
+            |id| self.contacts.notice(id).map_or(grace(env), |_| env.config.init_timeout());
         let wait = quorums.voters().filter(unknown).map(patience).max().unwrap_or_default();
         if self.has_come(env, self.began + wait) {
             replica.store.found();

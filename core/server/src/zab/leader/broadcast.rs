@@ -51,7 +51,9 @@ impl Broadcast {
         env: &mut Env<H>,
         replica: &mut Replica,
         learners: &[Learner],
-        epoch: u32, round: u64) -> Broadcast {
+        epoch: u32,
+        round: u64,
+    ) -> Broadcast {
         let last = replica.history.last();
         if last > replica.history.committed() {
             env.hooks.mark(Mark::TailAdopted);

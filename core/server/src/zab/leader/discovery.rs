@@ -122,7 +122,8 @@ impl Discovery {
                         && learner.hello.is_intact()
                         && self.promised.contains(&learner.hello.id)
                 });
-                if let Some(quorum) = quorum(env, &quorums, confirmed.map(|l| l.hello.id).chain([me]))
+                if let Some(quorum) =
+                    quorum(env, &quorums, confirmed.map(|l| l.hello.id).chain([me]))
                 {
                     env.hooks
                         .observe(|| Event::Discovered { epoch: epochs.accepted, quorum: &quorum });

@@ -180,9 +180,14 @@ impl Leader {
         }
     }
 
-    fn discover<H: Hooks>(&mut self, env: &mut Env<H>, replica: &mut Replica) -> Result<(), StepDown> {
+    fn discover<H: Hooks>(
+        &mut self,
+        env: &mut Env<H>,
+        replica: &mut Replica,
+    ) -> Result<(), StepDown> {
         let Phase::Discovery(discovery) = &mut self.phase else { return Ok(()) };
-        if self.learners.iter().any(|learner| learner.hello.is_intact() && learner.wants_slice(env)) {
+        if self.learners.iter().any(|learner| learner.hello.is_intact() && learner.wants_slice(env))
+        {
             discovery.note_progress(env.now.steady);
         }
         discovery.open_round();
@@ -200,7 +205,12 @@ impl Leader {
         Ok(())
     }
 
-    fn broadcast<H: Hooks>(&mut self, env: &mut Env<H>, replica: &mut Replica, beat: bool) -> Result<(), StepDown> {
+    fn broadcast<H: Hooks>(
+        &mut self,
+        env: &mut Env<H>,
+        replica: &mut Replica,
+        beat: bool,
+    ) -> Result<(), StepDown> {
         let Phase::Broadcast(broadcast) = &mut self.phase else { return Ok(()) };
         let (me, learners) = (env.config.id, &self.learners);
         check_quorum(env, replica, learners)?;
@@ -337,9 +347,14 @@ impl Leader {
     }
 }
 
-fn check_quorum<H: Hooks>(env: &Env<H>, replica: &Replica, learners: &[Learner]) -> Result<(), StepDown> {
+fn check_quorum<H: Hooks>(
+    env: &Env<H>,
+    replica: &Replica,
+    learners: &[Learner],
+) -> Result<(), StepDown> {
     let mut quorums = replica.quorums();
     quorums.pending.take_if(|_| env.hooks.bug(Bug::Zk1699));
-    let counts = |id| id == env.config.id || learners.iter().any(|l| l.hello.id == id && l.counts());
+    let counts =
+        |id| id == env.config.id || learners.iter().any(|l| l.hello.id == id && l.counts());
     if quorums.are_met(counts) { Ok(()) } else { Err(StepDown::LostQuorum) }
 }
