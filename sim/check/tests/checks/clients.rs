@@ -50,6 +50,10 @@ cases! {
         a create /x
         b create /y -> /y @10
         a -> /x @10";
+    transaction_with_two_times: C2, "
+        a create /x hi -> /x @10
+        a get /x -> hi v0 c10 m10 t1 @10
+        a get /x -> hi v0 c10 m10 t2 @10";
     stat_with_a_wrong_version: C2, "
         a create /x -> /x @10
         a set /x hi -> v2 c10 m11 @11";

@@ -158,6 +158,9 @@ fn agrees_with_porcupine() {
     assert!(verdicts.take().iter().all(|&count| count > 100));
 }
 
+/// A request's xid, key and call.
+type InFlight = (i32, usize, Call);
+
 /// Fifty clients with a request in flight each. One request in twenty loses its connection, and
 /// most of those happen all the same.
 fn long_history(count: u32, keys: usize) -> History {
@@ -165,8 +168,7 @@ fn long_history(count: u32, keys: usize) -> History {
     let rng = runner.rng();
     let (mut recorder, mut nodes, mut zxid) =
         (Recorder::default(), vec![Node::default(); keys], Zxid::new(1, 0));
-    let mut clients: Vec<(u64, Option<(i32, usize, Call)>)> =
-        (1..=50).map(|id| (id, None)).collect();
+    let mut clients: Vec<(u64, Option<InFlight>)> = (1..=50).map(|id| (id, None)).collect();
     (1..=50).for_each(|id| recorder.handshake(id, 0, id as i64));
     for xid in 1..count + 50 {
         let client = rng.next_u32() as usize % clients.len();

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! a create /x hi -e -> /x @10       a request and its reply (-e, -s, -c: the mode; -w: a watch)
-//! a get /x -> hi v0 c10 m10 @10     a Stat: version, czxid, mzxid and owner
+//! a get /x -> hi v0 c10 m10 @10     a Stat: version, czxid, mzxid, and o for owner, t for time
 //! a delete /x                       a request alone
 //! a delete /x @11                   it happened, though no reply says so
 //! a -> ok @11                       the reply to the oldest request; `a 2 -> ...` to the second
@@ -215,6 +215,8 @@ fn result(request: &Request, text: &str) -> Result<Response, ErrorCode> {
             czxid: field('c'),
             pzxid: field('c'),
             mzxid: field('m'),
+            ctime: field('t').0,
+            mtime: field('t').0,
             ephemeral_owner: field('o').0,
             data_length: data.bytes().len() as i32,
             ..Stat::default()

@@ -8,7 +8,7 @@ use zoosim_check::{
     Cause, Checker, Disk, Entry, Membership, Observation, Sent, Settings, StepDown, Timing,
     Violation,
 };
-use zoosim_wire::{Request, Zxid};
+use zoosim_wire::{Reply, Request, Response, Zxid};
 
 use crate::script::Recorder;
 use Step::*;
@@ -26,6 +26,8 @@ enum Step<'a> {
     Commit(Zxid),
     /// A client opens session 7 and sends a ping.
     Ping,
+    /// The ping is answered.
+    Pong,
     Fault,
     Heal,
 }
@@ -91,6 +93,11 @@ impl Run {
                 On(1, Committed { zxid, quorum: &[1, 2] }),
                 On(1, applied(zxid)),
             ]),
+            Pong => {
+                let reply = Reply { xid: -2, zxid: FIRST, result: Ok(Response::Empty) };
+                self.checker.record(now, 1, Entry::Reply(reply));
+                Ok(())
+            }
             Ping => {
                 let mut client = Recorder::default();
                 client.handshake(1, 0, 7);
@@ -209,6 +216,8 @@ cases! {
 
     leader_steps_down_unprovoked: L6, [On(1, SteppedDown(StepDown::LostPeers))];
     leader_steps_down_when_zxids_run_out: None, [On(1, SteppedDown(StepDown::Planned))];
+    session_expires_while_it_talks: L6,
+        [Commit(FIRST), Pass(2, ALL), Ping, Pong, Pass(2, ALL), Propose(SECOND, EXPIRE), Commit(SECOND)];
     one_election_too_many: L6, [
         Fault, Heal, On(2, Elected { leader: 2 }), On(3, Elected { leader: 2 }),
         On(2, Discovered { epoch: 2, quorum: &[2, 3] }), On(2, SteppedDown(StepDown::InitTimeout)),

@@ -2,4 +2,5 @@
 
 mod campaigns;
 mod files;
+mod histories;
 mod shrinking;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::hash::BuildHasher;
 
 use foldhash::quality::FixedState;
-use zoosim_wire::Zxid;
+use zoosim_wire::{Container, Request, Zxid};
 
 use super::{Choice, Effort, Search};
 use crate::clients::infer::clues::{Hint, Place};
@@ -15,6 +15,8 @@ use crate::model::{Effect, PathId};
 
 /// How many suspects of one list the quick search looks at, the latest first.
 const RECENT: usize = 256;
+/// How many of a path's suspects it compares with a choice.
+const LIKE: usize = 8;
 
 /// Better choices sort first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -114,12 +116,29 @@ impl Search<'_, '_, '_> {
         for (path, after) in after {
             let before = self.outlook(path, zxid);
             harms |= after < before;
-            if after > before {
+            let enables =
+                || before != Outlook::CLEAR && self.awaits_version(path, zxid, before.until.0);
+            if after > before || after == before && enables() {
                 let by = before.until.min((self.last_chance(choice, path, before.until.0), false));
                 needed = Some(needed.map_or(by, |other| other.min(by)));
             }
         }
         Some(needed.map_or(Rank::Useless, |by| if harms { Rank::Mixed } else { Rank::Needed(by) }))
+    }
+
+    /// Whether a delete between these zxids asks for a higher version of the node. Writes that
+    /// nobody saw may have led up to it.
+    fn awaits_version(&self, path: PathId, from: Zxid, until: Zxid) -> bool {
+        let (suspects, model) = (self.suspects, &self.replay.model);
+        let Some(node) = model.node(path) else { return false };
+        let near =
+            suspects.near(path, &model.paths).flat_map(|list| suspects.by(list, until).take(LIKE));
+        near.map(|id| &suspects.all[id]).any(|suspect| {
+            let Some(Action::Write { op, .. }) = suspect.action else { return false };
+            suspect.before > from
+                && matches!(self.replay.traffic.ops[op].request, Request::Delete { path: text, version }
+                    if *version > node.version && model.paths.find(text.bytes()) == Some(path))
+        })
     }
 
     /// Until when a need of `path` can be met, by this choice or by a later request of its kind.
@@ -132,7 +151,7 @@ impl Search<'_, '_, '_> {
         };
         let near = suspects
             .near(path, &self.replay.model.paths)
-            .flat_map(|list| suspects.by(list, until).take(8));
+            .flat_map(|list| suspects.by(list, until).take(LIKE));
         let alike = near.filter(|&other| {
             other > id && self.seen_at[other].is_none() && kind(other) == kind(id)
         });
