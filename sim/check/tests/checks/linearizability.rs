@@ -214,7 +214,7 @@ fn lost_write_is_found_among_unknown_outcomes() {
 }
 
 #[test]
-#[ignore = "a measurement: run it with --release --nocapture"]
+#[ignore = "a measurement: run it with --ignored --nocapture"]
 #[expect(clippy::disallowed_methods, reason = "it measures real time")]
 fn a_million_operations() {
     let history = long_history(1_000_000, 1000);
