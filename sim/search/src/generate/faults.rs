@@ -126,8 +126,10 @@ impl Mix<'_> {
         let event =
             choose(if recovering { &self.recovery_events } else { &self.events }, self.dice);
         let mut trigger = Trigger::new(event);
-        if self.dice.chance(0.45) {
-            trigger.nth = self.dice.scaled(2, if is_frequent(event) { 24 } else { 3 }) as u32;
+        let servers = self.plan.ensemble.servers.len() as u64;
+        let times = if is_frequent(event) { 24 } else { times_in_a_recovery(event, servers) };
+        if self.dice.chance(0.75) {
+            trigger.nth = self.dice.scaled(1, times) as u32;
         }
         if is_frequent(event) && !is_leaders(event) && self.dice.chance(0.5) {
             trigger.from = Some((*self.dice.one_of(&[Who::Leader, Who::Follower])).into());
@@ -205,4 +207,15 @@ fn is_frequent(event: Moment) -> bool {
 
 fn is_leaders(event: Moment) -> bool {
     matches!(event, Moment::Proposed | Moment::Committed | Moment::SessionHeard)
+}
+
+/// About how often it comes, so that a fault can wait for the last time as well as for the first.
+fn times_in_a_recovery(event: Moment, servers: u64) -> u64 {
+    use Moment::*;
+    match event {
+        // Each server stores the accepted epoch, and then the current one.
+        EpochsStored | ManifestWritten | ManifestSynced | FileRenamed | FolderSynced => 2 * servers,
+        Looking | Elected | Serving | FileRead => servers,
+        _ => 2,
+    }
 }

@@ -55,6 +55,9 @@ impl Scenario {
 }
 
 fn check_layout(file: &Settings, document: &Document) -> Result<(), InputError> {
+    if document.text.trim().is_empty() {
+        return Err(InputError::new(&document.name, "the file is empty"));
+    }
     if file.weight.is_some() {
         return Err(document.error_in("weight", "only a variant has a weight"));
     }

@@ -56,6 +56,7 @@ fn a_mistake_is_refused_with_its_line_and_what_was_expected() {
     refuses("[[script]]\ndo = 'crash'\ntarget = 4", &["line 3", "there is no server 4"]);
     refuses("[[variant]]\n[[variant]]\nfaults.strikes = 0", &["line 3", "variant[1].faults"]);
     refuses("base = 'swam'", &["line 1", "Did you mean `swarm`?"]);
+    refuses("\n", &["empty"]);
     refuses("format = 2\nnovelty = 1", &["format 2"]);
     refuses("\n\n[ensemble", &["line 3"]);
 }
