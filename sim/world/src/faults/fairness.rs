@@ -55,8 +55,9 @@ impl World {
     pub fn note_proposed(&mut self, membership: Membership) {
         if self.servers.iter().any(|server| server.was_harmed) {
             let unharmed = self.unharmed();
-            let counts = |id| unharmed.contains(&id) || !self.was_harmed(id);
-            if !membership.is_quorum(counts) {
+            let counts = |id| unharmed.contains(&id);
+            let would_count = |id| counts(id) || self.was_harmed(id);
+            if !membership.is_quorum(counts) && membership.is_quorum(would_count) {
                 self.overtaxed = true;
                 self.tell(None, || Happening::BeyondRepair);
             }
