@@ -58,7 +58,7 @@ pub fn run(args: Args) -> crate::Exit {
         for &bug in bugs {
             let refresh = hunter.refresh(bug, directory)?;
             found_all &= refresh != Refresh::NotFound;
-            writeln!(io::stdout(), "{:16}{refresh}", bug.id())?;
+            writeln!(io::stdout(), "{:22} {refresh}", bug.id())?;
         }
     } else {
         let mut table = BugTable::start(io::stdout())?;

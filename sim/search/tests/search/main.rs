@@ -3,4 +3,5 @@
 mod campaigns;
 mod files;
 mod histories;
+mod regressions;
 mod shrinking;
