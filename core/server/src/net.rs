@@ -7,6 +7,8 @@ use crate::io::{ConnId, Effect, Port};
 
 /// Below this size a copy is cheaper than one more buffer for the host to write.
 const SHARE_FROM: usize = 4096;
+/// A larger buffer goes with its bytes, so that one great reply does not pin its memory for good.
+const KEEP_UP_TO: usize = 1 << 20;
 
 struct Conn {
     id: ConnId,
@@ -14,6 +16,7 @@ struct Conn {
     out: BytesMut,
     /// Handed to the host and not yet taken by the network.
     in_host: usize,
+    taken: usize,
     reading: bool,
 }
 
@@ -37,7 +40,8 @@ impl Net {
         });
         self.opened += 1;
         let id = ConnId(self.opened << 32 | slot as u64);
-        self.conns[slot] = Some(Conn { id, port, out: BytesMut::new(), in_host: 0, reading: true });
+        self.conns[slot] =
+            Some(Conn { id, port, out: BytesMut::new(), in_host: 0, taken: 0, reading: true });
         id
     }
 
@@ -82,6 +86,11 @@ impl Net {
         self.get(id).map_or(0, |conn| conn.out.len() + conn.in_host)
     }
 
+    /// Bytes that the network has taken, in all.
+    pub fn taken(&self, id: ConnId) -> usize {
+        self.get(id).map_or(0, |conn| conn.taken)
+    }
+
     pub fn set_reading(&mut self, id: ConnId, enabled: bool) {
         if let Some(conn) = self.get_mut(id).filter(|conn| conn.reading != enabled) {
             conn.reading = enabled;
@@ -108,6 +117,7 @@ impl Net {
     pub fn sent(&mut self, id: ConnId, count: usize) {
         if let Some(conn) = self.get_mut(id) {
             conn.in_host -= count;
+            conn.taken += count;
         }
     }
 
@@ -125,7 +135,9 @@ impl Net {
 
     fn hand_over(&mut self, id: ConnId) {
         if let Some(conn) = self.get_mut(id).filter(|conn| !conn.out.is_empty()) {
-            let bytes = conn.out.split().freeze();
+            let is_large = conn.out.capacity() > KEEP_UP_TO;
+            let bytes = if is_large { std::mem::take(&mut conn.out) } else { conn.out.split() };
+            let bytes = bytes.freeze();
             self.send(id, bytes);
         }
     }

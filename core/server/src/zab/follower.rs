@@ -24,6 +24,9 @@ pub struct Follower {
     framer: Framer,
     stage: Stage,
     heard: Duration,
+    /// The last ping round, and when it was last answered.
+    round: u64,
+    ponged: Duration,
     acked: Zxid,
     /// Where the DIFF that is arriving ends.
     diff_target: Zxid,
@@ -70,6 +73,8 @@ impl Follower {
             framer: peer_framer(),
             stage: Stage::Greeting,
             heard: env.now.steady,
+            round: 0,
+            ponged: env.now.steady,
             acked: Zxid::ZERO,
             diff_target: Zxid::ZERO,
         }
@@ -101,7 +106,18 @@ impl Follower {
         }
         drop(frames);
         self.framer = framer;
+        // Pings queue behind proposals, so a leader that has sent many needs a sign of life unasked.
+        if !matches!(self.stage, Stage::Greeting) && self.ponged + env.config.tick <= self.heard {
+            self.pong(env, replica);
+        }
         Ok(())
+    }
+
+    fn pong<H>(&mut self, env: &mut Env<H>, replica: &mut Replica) {
+        let touched = replica.clients.take_touched();
+        let sessions: Vec<u8> = touched.iter().flat_map(|id| id.to_be_bytes()).collect();
+        Message::Pong { round: self.round, sessions: &sessions }.send(&mut env.net, self.conn);
+        self.ponged = env.now.steady;
     }
 
     fn handle<H: Hooks>(
@@ -117,9 +133,8 @@ impl Follower {
         );
         match (&mut self.stage, message) {
             (_, Message::Ping { round }) => {
-                let touched = replica.clients.take_touched();
-                let sessions: Vec<u8> = touched.iter().flat_map(|id| id.to_be_bytes()).collect();
-                Message::Pong { round, sessions: &sessions }.send(&mut env.net, self.conn);
+                self.round = round;
+                self.pong(env, replica);
             }
             (Stage::Greeting, Message::NewEpoch { epoch, ensemble }) => {
                 if epoch < epochs.accepted {
@@ -163,6 +178,11 @@ impl Follower {
                     install(env, replica, *incoming)?;
                 }
             }
+            (Stage::Syncing | Stage::Adopting { .. } | Stage::Synced, Message::Propose(batch))
+                if env.hooks.bug(Bug::Zk3911) =>
+            {
+                replica.history.append(parse(batch)?);
+            }
             (_, Message::Propose(batch)) if in_broadcast => append(env, replica, parse(batch)?)?,
             (stage, Message::Commit(zxid)) if in_broadcast => {
                 if env.hooks.bug(Bug::Zk4925) && !matches!(stage, Stage::UpToDate) {
@@ -182,6 +202,11 @@ impl Follower {
                     let repaired =
                         Epochs { current: epochs.accepted, standing: Standing::Intact, ..epochs };
                     replica.store.store_epochs(repaired);
+                }
+                if env.hooks.bug(Bug::Zk3911) {
+                    let Replica { history, store, .. } = replica;
+                    let durable = store.durable();
+                    history.after(durable).for_each(|late| store.append(late, Zxid::ZERO));
                 }
                 self.stage = Stage::UpToDate;
             }
@@ -223,7 +248,6 @@ impl Follower {
             }
             Stage::Adopting { stored, last }
                 if replica.store.is_done(stored)
-                    || env.hooks.bug(Bug::Zk3911)
                     || (env.hooks.bug(Bug::Zk4646) && current == epoch) =>
             {
                 env.hooks.observe(|| Event::AckedNewLeader { epoch, last });

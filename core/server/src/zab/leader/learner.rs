@@ -24,8 +24,8 @@ pub struct Learner {
     /// The last ping round that it answered.
     pub round: u64,
     pub heard: Duration,
-    /// What it has been given to log, and by when.
-    owed: Option<(Zxid, Duration)>,
+    /// When it last showed progress or owed nothing, with its ack and the bytes sent to it by then.
+    progress: (Duration, Zxid, usize),
     /// What it has to work off after its sync, which does not count as falling behind.
     allowance: usize,
     /// The history's `appended_bytes` when its SNAP began, and the bytes of snapshot sent since.
@@ -63,7 +63,7 @@ impl Learner {
             acked: Zxid::ZERO,
             round: 0,
             heard: now,
-            owed: None,
+            progress: (now, Zxid::ZERO, 0),
             allowance: 0,
             snap_began: 0,
             snap_sent: 0,
@@ -136,22 +136,25 @@ impl Learner {
         let last = replica.history.last();
         Message::NewLeader.send(&mut env.net, self.conn);
         self.stage = Stage::Adopting { last };
-        self.owed = Some((last, env.now.steady + env.config.init_timeout()));
     }
 
     /// Whether it is silent, or answers pings but does not log. Asked at each heartbeat.
     pub fn is_lost<H: Hooks>(&mut self, env: &Env<H>, last: Zxid) -> bool {
-        let (now, timeout) = (env.now.steady, env.config.sync_timeout());
-        if matches!(self.stage, Stage::Synced | Stage::UpToDate)
-            && self.owed.is_none_or(|(zxid, _)| self.acked >= zxid)
-        {
-            self.owed = (self.acked < last).then_some((last, now + timeout));
-        }
-        let is_slow = self.owed.is_some_and(|(_, by)| by <= now);
+        let (now, (since, acked, taken)) = (env.now.steady, self.progress);
+        let (owes, patience) = match self.stage {
+            Stage::Adopting { .. } | Stage::Mismatched => (true, env.config.init_timeout()),
+            Stage::Synced | Stage::UpToDate => (self.acked < last, env.config.sync_timeout()),
+            _ => (false, Duration::ZERO),
+        };
+        // On a narrow link a large proposal takes long, and that is no reason to start over.
+        let is_receiving = env.net.backlog(self.conn) > 0 && env.net.taken(self.conn) > taken;
+        let advanced = !owes || self.acked > acked || is_receiving;
+        self.progress = (if advanced { now } else { since }, self.acked, env.net.taken(self.conn));
+        let is_slow = !advanced && since + patience + env.config.tick / 2 <= now;
         if is_slow {
             env.hooks.mark(Mark::SlowFollower);
         }
-        is_slow || self.heard + timeout <= now
+        is_slow || self.heard + env.config.sync_timeout() <= now
     }
 
     /// Whether too much has piled up for it: here, unsent, or there, behind an unfinished snapshot.
