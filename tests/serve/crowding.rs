@@ -21,6 +21,16 @@ async fn more_connections_than_descriptors_leave_the_disk_working() {
 }
 
 #[tokio::test]
+async fn refused_connections_use_up_no_descriptors() {
+    let limited = ["sh", "-c", "ulimit -n 128 && exec \"$@\"", "sh", ZOOSIM, "serve"];
+    let (ensemble, _) = started(ensemble_of(&limited, 1, "maxClientCnxns=5"));
+    let crowd: Vec<_> = (0..200).map(|_| TcpStream::connect(ensemble.host(0)).unwrap()).collect();
+    wait_until("it turns some away", || ensemble.output(0).contains("turning connections away"));
+    assert!(!ensemble.output(0).contains("limit on open files"));
+    drop(crowd);
+}
+
+#[tokio::test]
 async fn a_stopped_follower_holds_up_no_write() {
     let (mut ensemble, leader) = started(ensemble(3, ""));
     let client = connect(ensemble.host(leader)).await;

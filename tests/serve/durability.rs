@@ -56,6 +56,27 @@ async fn a_wiped_server_is_filled_again() {
     assert!(read(ensemble.host(wiped), "/17").await == [17; 100_000]);
 }
 
+#[tokio::test]
+async fn empty_servers_vote_only_on_the_operator_s_word() {
+    let (mut ensemble, _) = started(ensemble(3, ""));
+    connect(ensemble.host(0)).await.create("/node", b"kept", &OPEN).await.unwrap();
+    ensemble.kill_all();
+    for wiped in [1, 2] {
+        std::fs::remove_dir_all(ensemble.home(wiped).join("zoosim")).unwrap();
+    }
+    ensemble.start(0).unwrap();
+    wait_until("it has recovered", || ensemble.output(0).matches("recovered").count() == 2);
+    ensemble.start(1).unwrap();
+    wait_until("it says why it waits", || ensemble.output(1).contains("has no vote"));
+
+    ensemble.kill(1);
+    let marker = ensemble.home(1).join("initialize");
+    std::fs::write(&marker, "").unwrap();
+    ensemble.start(1).unwrap();
+    assert_eq!(read(ensemble.host(1), "/node").await, b"kept");
+    assert!(!marker.exists());
+}
+
 /// Kills all servers with writes in flight, several times, across snapshots and new log files.
 async fn kill_9_loses_no_acknowledged_write(size: usize) {
     let mut ensemble = ensemble(size, "snapCount=300\npreAllocSize=64");

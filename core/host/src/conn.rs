@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
+use std::sync::Arc;
 use std::task::{Context, Poll, Waker, ready};
 use std::time::Duration;
 
@@ -25,8 +26,11 @@ impl<T: AsyncRead + AsyncWrite + Send> Stream for T {}
 pub struct Socket {
     pub stream: Pin<Box<dyn Stream>>,
     /// An accepted socket holds its share of the file descriptors.
-    pub _permit: Option<OwnedSemaphorePermit>,
+    pub _permit: Option<Permit>,
 }
+
+/// One of a door's descriptors, and a token that counts it against the caller's address.
+pub type Permit = (OwnedSemaphorePermit, Arc<()>);
 
 pub enum Link {
     Dialing(Pin<Box<dyn Future<Output = io::Result<Socket>>>>),

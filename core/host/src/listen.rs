@@ -1,20 +1,20 @@
 //! Accepts connections, within a budget of file descriptors.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use socket2::{Domain, Type};
 use tokio::net::{TcpListener, TcpStream, lookup_host};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::sync::Semaphore;
 use tokio::task::{JoinHandle, spawn_local};
 use tokio::time::{Instant, sleep};
 use zoosim_server::config::Address;
 use zoosim_server::io::{Port, Remote};
 
-use crate::conn::{Socket, Stream};
+use crate::conn::{Permit, Socket, Stream};
 use crate::inbox::{Event, Inbox};
 use crate::tls::Tls;
 use crate::{Context, Settings};
@@ -40,6 +40,9 @@ struct Door {
     backlog: i32,
     tls: Option<Tls>,
     permits: Arc<Semaphore>,
+    /// Sockets from one address. The server's own limit sees none that is still shaking hands or
+    /// already closing.
+    per_address: usize,
 }
 
 impl Listeners {
@@ -53,8 +56,13 @@ impl Listeners {
             backlog: settings.backlog,
             tls: tls.clone(),
             permits: Arc::new(Semaphore::new(permits)),
+            per_address: usize::MAX,
         };
-        let secure_clients = door(&settings.client_tls, spare - for_peers);
+        let per_address = match settings.config.limits.max_connections_per_address {
+            0 => usize::MAX,
+            limit => limit.saturating_mul(2).saturating_add(8),
+        };
+        let secure_clients = Door { per_address, ..door(&settings.client_tls, spare - for_peers) };
         Ok(Listeners {
             clients: Door { tls: None, ..secure_clients.clone() },
             secure_clients,
@@ -104,15 +112,31 @@ impl Door {
 
     async fn accept(self, port: Port, listener: TcpListener) {
         let mut quiet_until = Instant::now();
+        let mut callers = HashMap::<IpAddr, Arc<()>>::new();
         loop {
             let problem = match listener.accept().await {
-                Ok((stream, from)) => match self.permits.clone().try_acquire_owned() {
-                    Ok(permit) => {
-                        spawn_local(self.clone().admit(port, stream, from, permit));
-                        continue;
+                Ok((stream, from)) => {
+                    if callers.len() == callers.capacity() {
+                        callers.retain(|_, token| Arc::strong_count(token) > 1);
+                        callers.reserve(callers.len());
                     }
-                    Err(_) => "the limit on open files is reached".into(),
-                },
+                    let token = callers.entry(from.ip().to_canonical()).or_default();
+                    match self.permits.clone().try_acquire_owned() {
+                        Ok(_) if Arc::strong_count(token) > self.per_address => {
+                            format!("{} is far beyond maxClientCnxns", from.ip())
+                        }
+                        Ok(permit) => {
+                            spawn_local(self.clone().admit(
+                                port,
+                                stream,
+                                from,
+                                (permit, token.clone()),
+                            ));
+                            continue;
+                        }
+                        Err(_) => "the limit on open files is reached".into(),
+                    }
+                }
                 Err(error) => {
                     sleep(ACCEPT_RETRY).await;
                     error.to_string()
@@ -125,13 +149,7 @@ impl Door {
         }
     }
 
-    async fn admit(
-        self,
-        port: Port,
-        tcp: TcpStream,
-        from: SocketAddr,
-        permit: OwnedSemaphorePermit,
-    ) {
+    async fn admit(self, port: Port, tcp: TcpStream, from: SocketAddr, permit: Permit) {
         let address = SocketAddr::new(from.ip().to_canonical(), from.port());
         let secured = async {
             tcp.set_nodelay(true)?;

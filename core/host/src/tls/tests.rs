@@ -80,9 +80,13 @@ impl Party {
 }
 
 fn load(key_store: &[u8], trusted: &Party, more: &str) -> Result<Tls, ConfigError> {
+    load_trusting(key_store, trusted.certificate.pem().as_bytes(), more)
+}
+
+fn load_trusting(key_store: &[u8], trust_store: &[u8], more: &str) -> Result<Tls, ConfigError> {
     let dir = tempfile::tempdir().unwrap();
     fs::write(dir.path().join("key"), key_store).unwrap();
-    fs::write(dir.path().join("trust"), trusted.certificate.pem()).unwrap();
+    fs::write(dir.path().join("trust"), trust_store).unwrap();
     let text = format!(
         "ssl.quorum.keyStore.location={0}/key\nssl.quorum.keyStore.password=secret\n\
          ssl.quorum.trustStore.location={0}/trust\nssl.quorum.allowReverseDnsLookup=false\n{more}",
@@ -186,6 +190,19 @@ async fn a_version_1_certificate_needs_the_authority_s_signature() {
         assert_eq!(meet(&good, "127.0.0.1", &good).await.unwrap(), "CN=127.0.0.1");
         assert_eq!(meet(&forged, "127.0.0.1", &good).await, None);
     }
+}
+
+#[tokio::test]
+async fn a_trusted_version_1_leaf_is_no_authority() {
+    let ca = Party::authority("ca");
+    let alice = Party::new("alice", Some(&ca), |_| {});
+    let (trusted, admin) = (alice.pem_of_version_1(&ca), Party::new("admin", Some(&alice), |_| {}));
+    let acceptor =
+        load_trusting(&trusted, &trusted, "ssl.quorum.hostnameVerification=false").unwrap();
+    let forger =
+        load_trusting(&admin.pem(), &trusted, "ssl.quorum.hostnameVerification=false").unwrap();
+    assert_eq!(meet(&acceptor, "127.0.0.1", &acceptor).await.unwrap(), "CN=alice");
+    assert_eq!(meet(&forger, "127.0.0.1", &acceptor).await, None);
 }
 
 #[tokio::test]

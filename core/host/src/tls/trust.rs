@@ -76,7 +76,11 @@ impl Trust {
         let (signers, anchors): (Vec<_>, Vec<_>) =
             (self.certificates.iter().zip(&self.anchors.roots))
                 .filter_map(|(der, anchor)| Some((parse(der).ok()?, anchor.clone())))
-                .filter(|(signer, _)| signer.is_ca() || signer.version() == X509Version::V1)
+                .filter(|(signer, _)| {
+                    // Version 1 cannot say whether it is an authority. One that another issued is not.
+                    let is_root = signer.subject().as_raw() == signer.issuer().as_raw();
+                    signer.is_ca() || (signer.version() == X509Version::V1 && is_root)
+                })
                 .unzip();
         if parsed.version() == X509Version::V1 {
             let signed = signers.iter().zip(&anchors).any(|(signer, anchor)| {

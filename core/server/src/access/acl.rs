@@ -11,8 +11,8 @@ use crate::config::Config;
 type Entry<'a> = zoosim_wire::Acl<Raw<'a>>;
 type EntryLayout = zoosim_wire::Acl<()>;
 
-/// The most that `auth` entries may expand to.
-const MAX_EXPANDED: usize = 4 << 20;
+/// The most that a list may take up, with `auth` expanded. Each check may read all of it.
+const MAX_SIZE: usize = 64 << 10;
 
 /// A valid ACL: its entries as on the wire, without their count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,12 +94,12 @@ pub fn fix_up<'a>(
             for (scheme, id) in who.logins() {
                 EntryLayout::write(&Entry { scheme: Some(scheme), id: Some(id), ..entry }, out);
             }
-            if out.len() > MAX_EXPANDED {
-                return Err(ErrorCode::InvalidAcl);
-            }
         } else if is_valid(&entry, config)? {
             EntryLayout::write(&entry, out);
         } else {
+            return Err(ErrorCode::InvalidAcl);
+        }
+        if out.len() > MAX_SIZE {
             return Err(ErrorCode::InvalidAcl);
         }
     }

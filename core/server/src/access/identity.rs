@@ -17,8 +17,9 @@ const FIXED: usize = 17;
 const SUPER: u8 = 1;
 const SKIPS_ACL: u8 = 2;
 
-/// The most that one connection's logins may take up.
-const MAX_SIZE: usize = 64 << 10;
+/// Each check of an ACL may hold every entry against every login.
+const MAX_LOGINS: usize = 32;
+const MAX_ID: usize = 2 << 10;
 
 pub struct Identity(Vec<u8>);
 
@@ -57,7 +58,7 @@ impl Identity {
         if self.who().logins().any(|login| login == (scheme, id)) {
             return Ok(());
         }
-        if self.0.len() + id.len() > MAX_SIZE {
+        if id.len() > MAX_ID || self.who().logins().count() == MAX_LOGINS {
             return Err(ErrorCode::AuthFailed);
         }
         self.0.write_bytes(scheme);

@@ -272,3 +272,20 @@ fn words_are_answered_in_the_shapes_that_tools_parse() {
     assert_eq!([word(&mut rig, b"ruok"), word(&mut rig, b"isro")], ["imok", "null"]);
     assert!(word(&mut rig, b"mntr").contains("not currently serving"));
 }
+
+#[test]
+fn logins_and_acls_are_bounded() {
+    let mut rig = Rig::new();
+    let conn = rig.connect().0;
+    let entry =
+        |n| Acl { perms: perms::ALL, scheme: "digest".into(), id: format!("user{n}:x").into() };
+    let set_acl = |count| Request::SetAcl {
+        path: "/zookeeper".into(),
+        acl: AclList::new((0..count).map(entry).collect::<Vec<Acl>>()),
+        version: -1,
+    };
+    assert_eq!(rig.call(conn, set_acl(3000)).err(), Some(ErrorCode::InvalidAcl));
+    assert!(rig.call(conn, set_acl(1000)).is_ok());
+    assert!((0..32).all(|n| rig.call(conn, login(&format!("user{n}:secret"))).is_ok()));
+    assert_eq!(rig.call(conn, login("one:more")).err(), Some(ErrorCode::AuthFailed));
+}

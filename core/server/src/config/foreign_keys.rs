@@ -55,6 +55,7 @@ const CONDITIONAL: &[(&str, &[&str], Verdict)] = &[
     ("allowSaslFailedClients", &["false"], UNSUPPORTED),
     ("audit.enable", &["false"], UNSUPPORTED),
     ("client.portUnification", &["false"], UNSUPPORTED),
+    ("com.sun.net.ssl.checkRevocation", &["false"], UNSUPPORTED),
     ("DigestAuthenticationProvider.digestAlg", &["SHA1", "SHA-1"], UNSUPPORTED),
     ("DigestAuthenticationProvider.enabled", &["true"], UNSUPPORTED),
     ("kerberos.*", &["false"], UNSUPPORTED),

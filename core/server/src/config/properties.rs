@@ -35,7 +35,11 @@ pub struct Properties {
 impl Properties {
     /// Takes in the `-Dkey=value` words of a JVM command line.
     pub fn add_jvm_flags(&mut self, place: &str, flags: &str) {
-        for flag in flags.split_whitespace().filter_map(|flag| flag.strip_prefix("-D")) {
+        let unquoted = flags.split_whitespace().map(|word| match word.chars().next() {
+            Some(quote @ ('"' | '\'')) => word.trim_matches(quote),
+            _ => word,
+        });
+        for flag in unquoted.filter_map(|flag| flag.strip_prefix("-D")) {
             let (key, value) = flag.split_once('=').unwrap_or((flag, ""));
             self.add(key, value, place.into(), !key.starts_with("zookeeper."));
         }
@@ -122,7 +126,7 @@ impl Properties {
                 Verdict::Harmless => {}
                 Verdict::Differs(how) => warnings.push(blame(how).0),
                 Verdict::Refused(why) => return Err(blame(why)),
-                Verdict::Unknown if entry.for_the_jvm => {}
+                Verdict::Unknown if entry.for_the_jvm && !foreign_keys::guards_access(key) => {}
                 Verdict::Unknown => {
                     let hint = format!("the nearest known one is {}", self.nearest(key));
                     if foreign_keys::guards_access(key) {

@@ -147,6 +147,15 @@ fn jvm_flags_apply_unless_the_file_says_otherwise() {
 }
 
 #[test]
+fn a_security_flag_is_never_passed_over() {
+    let with = |flags| load_with(b"clientPort=1", flags, &[]);
+    assert_refused(with("-Dssl.crls=true"), "unknown security setting");
+    assert_refused(with("-Dcom.sun.net.ssl.checkRevocation=true"), "checkRevocation");
+    let (config, _) = with("\"-Dzookeeper.sessionRequireClientSASLAuth=true\"").unwrap();
+    assert_eq!(config.required_auth, ["sasl"]);
+}
+
+#[test]
 fn logins_can_be_required() {
     let required = |lines| load(&format!("clientPort=1\n{lines}")).map(|c| c.0.required_auth);
     assert_eq!(required("sessionRequireClientSASLAuth=true").unwrap(), ["sasl"]);

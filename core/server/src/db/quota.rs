@@ -114,6 +114,8 @@ fn subject<'a>(node: &'a [u8], name: &[u8]) -> Option<&'a [u8]> {
 
 /// Reads `name=N` from text like `count=-1,bytes=-1=;byteHardLimit=4;countHardLimit=-1`.
 fn field(text: &[u8], name: &str) -> Option<i64> {
+    // It is read at every write, and four numbers with their names fit in far less.
+    let text = Some(text).filter(|text| text.len() <= 256)?;
     str::from_utf8(text).ok()?.split([',', ';']).find_map(|pair| {
         let mut parts = pair.split('=').map(str::trim);
         (parts.next()? == name).then(|| parts.next()?.parse().ok())?
