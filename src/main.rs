@@ -29,7 +29,7 @@ type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
 
 /// A ZooKeeper-compatible server, and a deterministic testbed that runs it.
 #[derive(Parser)]
-#[command(name = "zoosim", version)]
+#[command(name = "zoosim", version = env!("ZOOSIM_VERSION"))]
 #[command(after_help = "Exit status: 0 all held, 1 a guarantee broke, 2 bad usage or input.")]
 enum Command {
     #[cfg(feature = "sim")]

@@ -9,7 +9,7 @@ use zoosim_reports::{Cost, write_json, write_junit, write_summary};
 use zoosim_search::{Ending, Summary};
 
 /// Names this program in summaries and failure files.
-pub const BUILD: &str = env!("ZOOSIM_BUILD");
+pub const BUILD: &str = concat!("zoosim ", env!("ZOOSIM_VERSION"));
 /// What shells report for Ctrl-C.
 pub const INTERRUPTED: u8 = 130;
 

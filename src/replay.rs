@@ -8,7 +8,7 @@ use std::time::Duration;
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
 use zoosim_reports::{write_replay, write_replay_json};
-use zoosim_search::{BugChoice, Campaign, Seeds, Source, Totals, Trial, plan_to_toml};
+use zoosim_search::{BugChoice, Campaign, Ending, Seeds, Source, Totals, Trial, plan_to_toml};
 use zoosim_world::Options;
 
 use crate::output::{self, BUILD};
@@ -68,6 +68,9 @@ pub fn run(args: Args) -> crate::Exit {
     let campaign = Campaign::new(vec![source.clone()], Seeds::one(seed), BUILD);
     let mut summary = Campaign { bug: args.bug, ..campaign }.empty_summary();
     summary.add_run(0, &Totals::of(&trial.outcome), trial.failure(None));
+    if args.until.is_some_and(|until| trial.outcome.sim_time >= until) {
+        summary.ended = Ending::Time;
+    }
 
     if let Some(file) = history_file {
         trial.outcome.history.as_ref().ok_or("a run that hangs leaves no history")?.write(file)?;

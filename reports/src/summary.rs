@@ -41,6 +41,10 @@ pub fn write_summary(
     if !missed.is_empty() && summary.failures.is_empty() {
         row("never hit", wrapped(some_of(missed, MOST_MARKS_LISTED), INDENT))?;
     }
+    if totals.overtaxed > 0 {
+        let runs = counted(totals.overtaxed, "run");
+        row("safety only", format!("{runs}, where a new membership needed a damaged voter"))?;
+    }
     row("digest", totals.digest.to_string())?;
 
     for failures in summary.failures_by_kind().values() {
@@ -84,7 +88,14 @@ fn some_of(mut items: Vec<String>, most: usize) -> Vec<String> {
 fn write_group(out: &mut impl Write, shown: &Failure, group: &[&Failure]) -> io::Result<()> {
     writeln!(out, "\n{}", details(shown))?;
     let others = group.iter().filter(|other| **other != shown);
-    let others: Vec<_> = others.map(|it| format!("{} seed {}", it.scenario, it.seed)).collect();
+    let others: Vec<_> = others
+        .map(|it| match &it.file {
+            Some(file) => {
+                plain(file.file_name().unwrap_or_default().to_string_lossy().as_ref()).to_string()
+            }
+            None => format!("{} seed {}", it.scenario, it.seed),
+        })
+        .collect();
     if !others.is_empty() {
         writeln!(out, "  {:10}{}", "also in", wrapped(some_of(others, MOST_LISTED), 12))?;
     }
@@ -118,7 +129,11 @@ pub(crate) fn details(failure: &Failure) -> String {
 fn verdict(summary: &Summary) -> String {
     let Totals { runs, failed, .. } = summary.totals;
     let runs = counted(runs, "run");
-    let interrupted = if summary.ended == Ending::Interrupt { "Interrupted. " } else { "" };
+    let interrupted = match summary.ended {
+        Ending::Interrupt => "Interrupted. ",
+        Ending::Time if summary.seeds.is_some() => "Time ran out before the seeds did. ",
+        _ => "",
+    };
     match failed {
         0 => format!("{interrupted}Every guarantee held in {runs}."),
         _ => format!("{interrupted}{} of {runs} broke a guarantee.", HumanCount(failed)),

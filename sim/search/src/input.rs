@@ -28,7 +28,12 @@ pub(crate) fn read(path: &Path) -> Result<String, InputError> {
     let mut text = String::new();
     let size = File::open(path)
         .and_then(|file| file.take(LARGEST_FILE + 1).read_to_string(&mut text))
-        .map_err(|error| InputError::new(path.display(), error))?;
+        .map_err(|error| match error.kind() {
+            std::io::ErrorKind::InvalidData => {
+                InputError::new(path.display(), "it is not UTF-8 text: save it as UTF-8")
+            }
+            _ => InputError::new(path.display(), error),
+        })?;
     if size as u64 > LARGEST_FILE {
         let problem = format!("the file is larger than {} MiB", LARGEST_FILE >> 20);
         return Err(InputError::new(path.display(), problem));

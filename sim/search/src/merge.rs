@@ -22,6 +22,8 @@ pub enum MergeError {
     Gap(String),
     #[error("there is a gap: {0} was interrupted")]
     Interrupted(String),
+    #[error("there is a gap: {0} ran out of time before the end of its seeds")]
+    OutOfTime(String),
     #[error("{0} and {1} overlap")]
     Overlap(String, String),
 }
@@ -113,6 +115,10 @@ fn check_coverage(parts: &[Part]) -> Result<Option<Seeds>, MergeError> {
     }
     if let Some(part) = parts.iter().find(|part| part.summary.ended == Ending::Interrupt) {
         return Err(MergeError::Interrupted(part.name.clone()));
+    }
+    let cut_short = |part: &&Part| shard.is_none() && part.summary.ended == Ending::Time;
+    if let Some(part) = parts[..parts.len() - 1].iter().find(cut_short) {
+        return Err(MergeError::OutOfTime(part.name.clone()));
     }
     if let Some(Shard { index, count }) = shard {
         let missing = if index > 0 { 0 } else { parts.len() as u64 };

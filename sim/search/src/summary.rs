@@ -72,6 +72,8 @@ pub enum Ending {
 pub struct Totals {
     pub runs: u64,
     pub failed: u64,
+    /// Runs whose damage outgrew what an ensemble can repair, so that they owed safety alone.
+    pub overtaxed: u64,
     pub ops: u64,
     pub writes: u64,
     pub sim_seconds: f64,
@@ -98,6 +100,7 @@ impl Totals {
         let mut totals = Totals {
             runs: 1,
             failed: outcome.violation.is_some().into(),
+            overtaxed: outcome.overtaxed.into(),
             ops: outcome.ops,
             writes: outcome.writes,
             sim_seconds: outcome.sim_time.as_secs_f64(),
@@ -116,6 +119,7 @@ impl Totals {
         for (sum, more) in [
             (&mut self.runs, other.runs),
             (&mut self.failed, other.failed),
+            (&mut self.overtaxed, other.overtaxed),
             (&mut self.ops, other.ops),
             (&mut self.writes, other.writes),
             (&mut self.sim_micros, other.sim_micros),

@@ -24,6 +24,8 @@ pub struct Options {
 pub struct Outcome {
     /// The first guarantee that broke.
     pub violation: Option<Violation>,
+    /// A reconfiguration came to need a damaged voter, so L1 and L2 were no longer owed.
+    pub overtaxed: bool,
     /// The run never returned, and its thread goes on using a core.
     pub hung: bool,
     /// Client requests that got a reply, not counting pings.

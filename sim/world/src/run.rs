@@ -67,16 +67,21 @@ fn conclude(world: World) -> Outcome {
     };
     let servers = world.servers.iter().filter(|_| world.options.story).map(portrait).collect();
 
+    let overtaxed = world.overtaxed;
     let verdict = sandbox::catch(|| match world.cut {
         Some(Cut::Broken(violation)) => (world.checker.into_history(), Some(violation)),
-        Some(Cut::Halted) | None => world.checker.finish(sim_time),
+        Some(Cut::Halted) | None => {
+            let (history, found) = world.checker.finish(sim_time);
+            (history, found.filter(|violation| !(overtaxed && needs_a_quorum(violation))))
+        }
     });
     let (history, violation) =
         verdict.map(|(history, found)| (Some(history), found)).unwrap_or_else(|panic| {
             (None, Some(Violation::new(Property::Panic, sim_time, format!("The checker {panic}."))))
         });
     Outcome {
-        violation: violation.filter(|violation| !(world.overtaxed && needs_a_quorum(violation))),
+        violation,
+        overtaxed,
         hung: false,
         ops,
         writes,

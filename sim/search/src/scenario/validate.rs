@@ -50,8 +50,29 @@ impl Settings {
                 plan.faults.push(Fault { lasts: Some(time), by, ..Fault::new(kind, Who::Any) });
             });
         }
-        checker.verdict?;
-        self.validate_script()
+        checker.verdict.clone()?;
+        self.validate_script()?;
+        self.validate_script_strikes(checker.ticks[1])
+    }
+
+    /// A scripted fault that can strike in no run is a mistake that would look like a pass.
+    fn validate_script_strikes(&self, longest_tick: Duration) -> Checked {
+        let durations = self.duration.iter().flat_map(Pick::written);
+        let end = durations.map(|time| time.with_tick(longest_tick)).max();
+        let end = end.unwrap_or(Plan::default().duration);
+        let EnsembleSpec { observers, reconfig, .. } = &self.ensemble;
+        let may_observe = observers.written().into_iter().any(|count| count > 0)
+            || reconfig.as_ref().is_some_and(|pick| pick.written().contains(&true));
+        for (index, fault) in self.script.iter().enumerate() {
+            if fault.at >= end {
+                let problem = format!("expected a time within the duration of {end:?}");
+                return Err(refuse(&format!("script[{index}].at"), problem));
+            }
+            if fault.target == Who::Observer.into() && !may_observe {
+                return Err(refuse(&format!("script[{index}].target"), "there is no observer"));
+            }
+        }
+        Ok(())
     }
 
     /// A script may name only the servers and clients that every seed has.

@@ -77,6 +77,7 @@ impl World {
             BitRot => {
                 let Some(harm) = self.servers[node].disk.rot() else { return false };
                 self.servers[node].was_harmed = true;
+                self.servers[node].may_have_lost = true;
                 self.report(node, ServerEvent::Rotted);
                 self.tell_harm(node, [harm]);
             }

@@ -138,8 +138,10 @@ impl Ensemble {
         let limits = &self.limits;
         // Recovery reads a whole log file.
         within(limits.log_size, 1..=1 << 30, "limits.log_size")?;
+        // With less, no session could open, write and close.
+        within(limits.max_request, 1024..=1 << 30, "limits.max_request")?;
+        within(limits.epoch_length, 4..=u32::MAX, "limits.epoch_length")?;
         for (key, value) in [
-            ("max_request", limits.max_request as u64),
             ("outstanding_requests", limits.outstanding_requests as u64),
             ("client_backlog", limits.client_backlog as u64),
             ("follower_backlog", limits.follower_backlog as u64),
@@ -147,7 +149,6 @@ impl Ensemble {
             ("snap_bytes", limits.snap_bytes),
             ("snapshot_slice", limits.snapshot_slice as u64),
             ("snapshots_kept", limits.snapshots_kept as u64),
-            ("epoch_length", limits.epoch_length.into()),
         ] {
             require(value > 0, format_args!("limits.{key}"), "must be at least 1")?;
         }

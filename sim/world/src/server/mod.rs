@@ -34,8 +34,8 @@ pub struct Machine {
     pub membership_version: Zxid,
     /// It was wiped or had bit rot at some time.
     pub was_harmed: bool,
-    /// It has stored that it is intact, since it was new or last wiped.
-    was_whole: bool,
+    /// Since it was new or last wiped, it has stored that it is intact, or a file has rotted.
+    pub may_have_lost: bool,
     ledger: Ledger,
     entropy: Stream,
     /// For each buggify point that is on, its chance.
@@ -61,7 +61,7 @@ impl Machine {
             elected_at: 0,
             membership_version: Zxid::ZERO,
             was_harmed: false,
-            was_whole: false,
+            may_have_lost: false,
             ledger: Ledger::default(),
             entropy: Stream::new(seed, Purpose::Server, &[id]),
             buggify: Buggify::ALL.iter().map(buggify).collect(),
@@ -69,12 +69,12 @@ impl Machine {
     }
 
     pub fn wipe(&mut self) {
-        (self.disk.files, self.was_harmed, self.was_whole) = (Files::default(), true, false);
+        (self.disk.files, self.was_harmed, self.may_have_lost) = (Files::default(), true, false);
     }
 
     /// A blank server calls itself damaged until it has been synced, though it has lost nothing.
     fn admits_damage(&self, standing: Standing) -> bool {
-        standing == Standing::Damaged && self.was_whole
+        standing == Standing::Damaged && self.may_have_lost
     }
 
     /// What recovery would find if all that is not synced were lost.

@@ -203,7 +203,10 @@ impl Process {
             }
             Effect::Exit(result) => {
                 let why = result.err().unwrap_or_else(|| "for no reason".into());
+                // No damage to other servers excuses this.
+                let overtaxed = std::mem::take(&mut world.overtaxed);
                 world.blame(node, Property::L2, &format!("exited: {why}"));
+                world.overtaxed = overtaxed;
             }
         }
     }

@@ -86,7 +86,7 @@ impl World {
             }
             Event::Serving { read_only } => state.serving = !read_only,
             Event::EpochsStored { accepted, current, standing } => {
-                machine.was_whole |= standing == Standing::Intact;
+                machine.may_have_lost |= standing == Standing::Intact;
                 (state.accepted_epoch, state.current_epoch) = (accepted, current);
             }
             Event::Logging { last, file, start, end } => {
