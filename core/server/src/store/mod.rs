@@ -78,6 +78,8 @@ struct Entries {
     committed: Zxid,
     batches: Vec<Batch>,
     bytes: usize,
+    /// A log has been made to fit it. If it grew meanwhile it would need another, for ever.
+    closed: bool,
 }
 
 pub struct Store {
@@ -199,7 +201,7 @@ impl Store {
     /// The queued frame that more entries can join, which is a new one if need be.
     fn open_frame(&mut self, committed: Zxid) -> &mut Entries {
         let last = self.last;
-        if !matches!(self.queue.back(), Some(Task::Log(e)) if e.last == last && e.bytes < FRAME_BYTES)
+        if !matches!(self.queue.back(), Some(Task::Log(e)) if e.last == last && e.bytes < FRAME_BYTES && !e.closed)
         {
             self.push(Task::Log(Entries {
                 after: last,
@@ -207,6 +209,7 @@ impl Store {
                 committed,
                 batches: Vec::new(),
                 bytes: 0,
+                closed: false,
             }));
         }
         let Some(Task::Log(entries)) = self.queue.back_mut() else { unreachable!() };
@@ -309,6 +312,7 @@ impl Store {
             Task::Log(entries) => {
                 if !self.write_frame(env, entries, &mut ops) {
                     self.start_log(env, entries.bytes, &mut ops);
+                    entries.closed = true;
                     self.queue.push_front(task);
                     return ops;
                 }

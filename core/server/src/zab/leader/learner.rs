@@ -146,9 +146,9 @@ impl Learner {
             Stage::Synced | Stage::UpToDate => (self.acked < last, env.config.sync_timeout()),
             _ => (false, Duration::ZERO),
         };
-        // On a narrow link a large proposal takes long, and that is no reason to start over.
+        // On a narrow link a large message takes long, and acks queue behind it either way.
         let is_receiving = env.net.backlog(self.conn) > 0 && env.net.taken(self.conn) > taken;
-        let advanced = !owes || self.acked > acked || is_receiving;
+        let advanced = !owes || self.acked > acked || is_receiving || self.framer.held() > 0;
         self.progress = (if advanced { now } else { since }, self.acked, env.net.taken(self.conn));
         let is_slow = !advanced && since + patience + env.config.tick / 2 <= now;
         if is_slow {
