@@ -48,6 +48,8 @@ enum Stage {
         last: Zxid,
     },
     Synced,
+    /// Storing that we are intact again. Until then the leader must not come to rely on our vote.
+    Repairing(Ticket),
     UpToDate,
 }
 
@@ -127,9 +129,9 @@ impl Follower {
         message: Message<'_>,
     ) -> Result<(), StepDown> {
         let epochs = replica.store.epochs();
-        let in_broadcast = matches!(
+        let in_broadcast = !matches!(
             self.stage,
-            Stage::Syncing | Stage::Adopting { .. } | Stage::Synced | Stage::UpToDate
+            Stage::Greeting | Stage::Promising(_) | Stage::Promised | Stage::Loading(_)
         );
         match (&mut self.stage, message) {
             (_, Message::Ping { round }) => {
@@ -196,13 +198,13 @@ impl Follower {
                     replica.store.store_epochs(Epochs { current: epochs.accepted, ..epochs });
                 self.stage = Stage::Adopting { stored, last: replica.history.last() };
             }
+            (Stage::Synced, Message::Repaired) => {
+                env.hooks.mark(Mark::Repaired);
+                let repaired =
+                    Epochs { current: epochs.accepted, standing: Standing::Intact, ..epochs };
+                self.stage = Stage::Repairing(replica.store.store_epochs(repaired));
+            }
             (Stage::Synced, Message::UpToDate) => {
-                if epochs.standing != Standing::Intact {
-                    env.hooks.mark(Mark::Repaired);
-                    let repaired =
-                        Epochs { current: epochs.accepted, standing: Standing::Intact, ..epochs };
-                    replica.store.store_epochs(repaired);
-                }
                 if env.hooks.bug(Bug::Zk3911) {
                     let Replica { history, store, .. } = replica;
                     let durable = store.durable();
@@ -254,10 +256,14 @@ impl Follower {
                 Message::AckNewLeader.send(&mut env.net, self.conn);
                 (self.stage, self.acked) = (Stage::Synced, last);
             }
+            Stage::Repairing(stored) if replica.store.is_done(stored) => {
+                Message::AckRepaired.send(&mut env.net, self.conn);
+                self.stage = Stage::Synced;
+            }
             _ => {}
         }
         let may_ack = match self.stage {
-            Stage::Synced | Stage::UpToDate => true,
+            Stage::Synced | Stage::Repairing(_) | Stage::UpToDate => true,
             Stage::Adopting { .. } => env.hooks.bug(Bug::Zk4685),
             _ => false,
         };

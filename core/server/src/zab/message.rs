@@ -52,6 +52,9 @@ pub enum Message<'a> {
     },
     NewLeader,
     AckNewLeader,
+    /// A blank or damaged follower may take itself to be intact again.
+    Repaired,
+    AckRepaired,
     /// The leader is established and trusts this follower: it may serve clients.
     UpToDate,
 
@@ -123,6 +126,8 @@ impl<'a> Message<'a> {
             Message::Slice { last, bytes } => put(7, &[last.into(), checksum(bytes)], bytes),
             Message::NewLeader => put(8, &[], &[]),
             Message::AckNewLeader => put(9, &[], &[]),
+            Message::Repaired => put(18, &[], &[]),
+            Message::AckRepaired => put(19, &[], &[]),
             Message::UpToDate => put(10, &[], &[]),
             Message::Submit(bytes) => put(11, &[checksum(bytes)], bytes),
             Message::Propose(bytes) => put(PROPOSE, &[checksum(bytes)], bytes),
@@ -161,6 +166,8 @@ impl<'a> Message<'a> {
             15 => Message::Answer(from.rest()),
             16 => Message::Ping { round: from.long()? as u64 },
             17 => Message::Pong { round: from.long()? as u64, sessions: from.rest() },
+            18 => Message::Repaired,
+            19 => Message::AckRepaired,
             _ => return Err(Malformed),
         })
     }
@@ -204,6 +211,8 @@ mod tests {
             Message::Slice { last: true, bytes },
             Message::NewLeader,
             Message::AckNewLeader,
+            Message::Repaired,
+            Message::AckRepaired,
             Message::UpToDate,
             Message::Submit(bytes),
             Message::Propose(bytes),

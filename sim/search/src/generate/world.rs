@@ -8,9 +8,7 @@ use zoosim_world::{Ensemble, Plan, Seat, ServerPlan};
 use super::Stream;
 use crate::scenario::Time;
 use crate::scenario::keys::{self, KeyVisitor};
-use crate::scenario::settings::{EnsembleSpec, Key, Settings};
-
-const USUAL_DURATION: Duration = Duration::from_secs(60);
+use crate::scenario::settings::{EnsembleSpec, Key, Settings, USUAL_DURATION};
 
 /// A plan with no faults and no clients yet.
 pub fn draw(settings: &Settings, dice: &mut Stream) -> Plan {

@@ -9,6 +9,9 @@ use zoosim_world::{Fault, FaultKind, Moment, Who};
 
 use super::Time;
 
+/// Of a scenario that names none.
+pub const USUAL_DURATION: std::time::Duration = std::time::Duration::from_secs(60);
+
 /// A key that is left out keeps the value of a plain plan.
 pub type Key<T> = Option<Pick<T>>;
 

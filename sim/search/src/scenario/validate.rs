@@ -9,7 +9,7 @@ use zoosim_world::{Ensemble, Fault, FaultKind, Plan, PlanError, Who};
 
 use super::Time;
 use super::keys::{self, KeyVisitor};
-use super::settings::{EnsembleSpec, FaultsSpec, Key, Settings};
+use super::settings::{EnsembleSpec, FaultsSpec, Key, Settings, USUAL_DURATION};
 
 type Checked = Result<(), PlanError>;
 
@@ -59,7 +59,7 @@ impl Settings {
     fn validate_script_strikes(&self, longest_tick: Duration) -> Checked {
         let durations = self.duration.iter().flat_map(Pick::written);
         let end = durations.map(|time| time.with_tick(longest_tick)).max();
-        let end = end.unwrap_or(Plan::default().duration);
+        let end = end.unwrap_or(USUAL_DURATION);
         let EnsembleSpec { observers, reconfig, .. } = &self.ensemble;
         let may_observe = observers.written().into_iter().any(|count| count > 0)
             || reconfig.as_ref().is_some_and(|pick| pick.written().contains(&true));

@@ -67,7 +67,7 @@ impl Discovery {
         }
     }
 
-    /// A large snapshot may take longer than any limit, so time counts from its last slice.
+    /// A sync may take longer than any limit, so time counts from its last bytes.
     pub fn note_progress(&mut self, now: Duration) {
         self.began = now;
     }

@@ -47,6 +47,8 @@ pub enum Stage {
         last: Zxid,
     },
     Synced,
+    /// It is storing that it is intact again.
+    Repairing,
     UpToDate,
     /// Its ack of `NewLeader` was not the one expected, so it will time out.
     Mismatched,
@@ -138,17 +140,24 @@ impl Learner {
         self.stage = Stage::Adopting { last };
     }
 
+    /// Whether more is on its way to it, and some has gone since the last heartbeat.
+    pub fn is_receiving<H>(&self, env: &Env<H>) -> bool {
+        env.net.backlog(self.conn) > 0 && env.net.taken(self.conn) > self.progress.2
+    }
+
     /// Whether it is silent, or answers pings but does not log. Asked at each heartbeat.
     pub fn is_lost<H: Hooks>(&mut self, env: &Env<H>, last: Zxid) -> bool {
-        let (now, (since, acked, taken)) = (env.now.steady, self.progress);
+        let (now, (since, acked, _)) = (env.now.steady, self.progress);
         let (owes, patience) = match self.stage {
-            Stage::Adopting { .. } | Stage::Mismatched => (true, env.config.init_timeout()),
+            Stage::Adopting { .. } | Stage::Repairing | Stage::Mismatched => {
+                (true, env.config.init_timeout())
+            }
             Stage::Synced | Stage::UpToDate => (self.acked < last, env.config.sync_timeout()),
             _ => (false, Duration::ZERO),
         };
         // On a narrow link a large message takes long, and acks queue behind it either way.
-        let is_receiving = env.net.backlog(self.conn) > 0 && env.net.taken(self.conn) > taken;
-        let advanced = !owes || self.acked > acked || is_receiving || self.framer.held() > 0;
+        let advanced =
+            !owes || self.acked > acked || self.is_receiving(env) || self.framer.held() > 0;
         self.progress = (if advanced { now } else { since }, self.acked, env.net.taken(self.conn));
         let is_slow = !advanced && since + patience + env.config.tick / 2 <= now;
         if is_slow {

@@ -116,7 +116,10 @@ impl Leader {
                 (learner.stage, learner.acked) = (Stage::Synced, last);
             }
             (Stage::Adopting { .. }, Message::Ack(_), _) => learner.stage = Stage::Mismatched,
-            (Stage::Synced | Stage::UpToDate, Message::Ack(zxid), _)
+            (Stage::Repairing, Message::AckRepaired, _) => {
+                (learner.stage, learner.repair_round) = (Stage::Synced, None);
+            }
+            (Stage::Synced | Stage::Repairing | Stage::UpToDate, Message::Ack(zxid), _)
                 if zxid <= replica.history.last() =>
             {
                 learner.acked = zxid;
@@ -186,8 +189,10 @@ impl Leader {
         replica: &mut Replica,
     ) -> Result<(), StepDown> {
         let Phase::Discovery(discovery) = &mut self.phase else { return Ok(()) };
-        if self.learners.iter().any(|learner| learner.hello.is_intact() && learner.wants_slice(env))
-        {
+        let is_syncing = |learner: &Learner| {
+            learner.gets_broadcast() && (learner.wants_slice(env) || learner.is_receiving(env))
+        };
+        if self.learners.iter().filter(|learner| learner.hello.is_intact()).any(is_syncing) {
             discovery.note_progress(env.now.steady);
         }
         discovery.open_round();
@@ -285,8 +290,12 @@ impl Leader {
                 Stage::Promised if may_sync => learner.sync(env, replica),
                 Stage::Loading(_) if learner.wants_slice(env) => learner.send_slice(env, replica),
                 Stage::Synced if confirmed.is_some() && learner.repair_round <= confirmed => {
-                    Message::UpToDate.send(&mut env.net, learner.conn);
-                    (learner.stage, learner.repair_round) = (Stage::UpToDate, None);
+                    let (message, stage) = match learner.repair_round {
+                        Some(_) => (Message::Repaired, Stage::Repairing),
+                        None => (Message::UpToDate, Stage::UpToDate),
+                    };
+                    message.send(&mut env.net, learner.conn);
+                    learner.stage = stage;
                 }
                 _ => {}
             }
