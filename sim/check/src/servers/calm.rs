@@ -120,6 +120,8 @@ impl Calm {
                 };
                 self.unhindered = quorum.iter().all(fresh).then_some(at.server);
             }
+            // Messages that a fault delayed may still cost it its role, until it is steady.
+            ServerEvent::Established { .. } => _ = self.unhindered.take_if(|id| *id == at.server),
             ServerEvent::SteppedDown(reason) => {
                 self.step_down(at, reason, since, roles, quorums)?
             }

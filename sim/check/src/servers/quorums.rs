@@ -25,11 +25,21 @@ pub struct Quorums {
 pub struct View {
     pub active: Option<Membership>,
     pub pending: Option<Membership>,
+    /// The committed membership that `pending` replaces. A leader-to-be may hold it in its log
+    /// and not have applied it yet.
+    replaced: Option<Membership>,
+}
+
+impl View {
+    /// The one whose quorum a step toward leading needs, beside the pending one's.
+    fn old(&self) -> Option<&Membership> {
+        self.pending.as_ref().and(self.replaced.as_ref()).or(self.active.as_ref())
+    }
 }
 
 impl Quorums {
     pub fn view(&self, server: ServerId) -> &View {
-        self.views.get(&server).unwrap_or(&View { active: None, pending: None })
+        self.views.get(&server).unwrap_or(&View { active: None, pending: None, replaced: None })
     }
 
     pub fn is_member(&self, server: ServerId) -> bool {
@@ -71,7 +81,8 @@ impl Quorums {
                 self.check_step(at, "began to lead", quorum, I10)?;
                 let view = self.view(at.server);
                 let votes = |membership: &Membership| membership.voters.contains_key(&at.server);
-                if view.active.is_some() && !view.active.iter().chain(&view.pending).any(votes) {
+                if view.active.is_some() && !view.old().into_iter().chain(&view.pending).any(votes)
+                {
                     return at.broke(I13, "leads, though it is no voter".into());
                 }
             }
@@ -92,6 +103,8 @@ impl Quorums {
             return at.broke(I14, what);
         }
         view.pending = Some(new.clone());
+        let mut earlier = self.versions.range(..new.version).map(|(_, membership)| membership);
+        view.replaced = earlier.rfind(|earlier| ledger.is_committed(earlier.version)).cloned();
         self.versions.entry(new.version).or_insert_with(|| new.clone());
         Ok(())
     }
@@ -129,7 +142,7 @@ impl Quorums {
     ) -> Result<(), Violation> {
         let view = self.view(at.server);
         let fails = |membership: &&Membership| !membership.is_quorum(|id| quorum.contains(&id));
-        if let Some(active) = view.active.as_ref().filter(fails) {
+        if let Some(active) = view.old().filter(fails) {
             return no_quorum(at, blame(active, quorum, otherwise), step, quorum, active);
         }
         match view.pending.as_ref().filter(fails) {
