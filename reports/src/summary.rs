@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::time::Duration;
 
 use indicatif::HumanCount;
-use zoosim_search::{Ending, Failure, Summary, Totals};
+use zoosim_search::{Ending, Failure, Seeds, Summary, Totals};
 
 use crate::Cost;
 use crate::text::{counted, plain, span, wrapped};
@@ -131,7 +131,9 @@ fn verdict(summary: &Summary) -> String {
     let runs = counted(runs, "run");
     let interrupted = match summary.ended {
         Ending::Interrupt => "Interrupted. ",
-        Ending::Time if summary.seeds.is_some() => "Time ran out before the seeds did. ",
+        Ending::Time if summary.seeds.is_some_and(|seeds| seeds != Seeds::ENDLESS) => {
+            "Time ran out before the seeds did. "
+        }
         _ => "",
     };
     match failed {
