@@ -4,11 +4,11 @@ use std::future::poll_fn;
 use std::time::Duration;
 
 use zoosim_check::Property;
+use zoosim_player::Client;
 use zoosim_server::config::ServerId;
 
 use crate::FIRST_PROBE;
 use crate::agenda::{Due, Input, Node};
-use crate::client::Client;
 use crate::clock::{Nanos, nanos};
 use crate::story::{Happening, Phase};
 use crate::world::{Shared, World};

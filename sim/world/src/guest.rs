@@ -1,9 +1,9 @@
 //! Hosts a client: carries its bytes and keeps its timer.
 
+use zoosim_player::{Client, Conn, Effect};
 use zoosim_server::config::ServerId;
 
 use crate::agenda::{Input, Node};
-use crate::client::{Client, Conn, Effect};
 use crate::clock::{NEVER, Nanos, nanos};
 use crate::net::End;
 use crate::plan::Ensemble;

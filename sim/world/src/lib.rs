@@ -6,7 +6,6 @@
 #![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
 
 mod agenda;
-mod client;
 mod clock;
 mod digest;
 mod director;

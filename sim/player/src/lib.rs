@@ -1,23 +1,27 @@
-//! A simulated client. It plays a plan on a real `Session`, in real bytes, and records all that
-//! it sends and receives. Like the server it does no IO and is told the time.
+//! A client that plays a plan on a real `Session`, in real bytes, and records all that it sends
+//! and receives. Like the server it does no IO and is told the time, so the simulator and
+//! `zoosim live` both run it.
+
+#![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
 
 mod errand;
 mod line;
 mod memory;
+mod recorder;
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use bytes::Bytes;
-use zoosim_check::Checker;
+use zoosim_check::ServerId;
 use zoosim_client::{Event, Session, Settings, State};
 use zoosim_scenarios::{Action, ClientPlan, SUPER_LOGIN, Step};
-use zoosim_server::config::ServerId;
 use zoosim_wire::{Blob, Request};
 
 use errand::Errand;
 use line::Line;
 use memory::Memory;
+pub use recorder::Recorder;
 
 /// So small that watches are often set again in several requests.
 const WATCH_BATCH: usize = 48;
@@ -127,21 +131,34 @@ impl Client {
         self.silent_until = Duration::ZERO;
     }
 
+    /// Makes every step that is left so much later.
+    pub fn postpone(&mut self, span: Duration) {
+        self.work.steps.iter_mut().for_each(|step| step.at += span);
+    }
+
+    pub fn has_steps(&self) -> bool {
+        !self.work.steps.is_empty()
+    }
+
     pub fn is_done(&self) -> bool {
         self.work.winding_down && self.session.is_none() && self.line.deadline().is_none()
     }
 
-    pub fn handle_bytes(&mut self, now: Duration, conn: Conn, bytes: &[u8], checker: &mut Checker) {
+    pub fn handle_bytes(
+        &mut self,
+        now: Duration,
+        conn: Conn,
+        bytes: &[u8],
+        log: &mut impl Recorder,
+    ) {
         if self.line.is_current(conn) {
-            self.drive(now, checker, |session, mut emit| {
-                session.handle_bytes(now, bytes, &mut emit)
-            });
+            self.drive(now, log, |session, mut emit| session.handle_bytes(now, bytes, &mut emit));
         }
     }
 
-    pub fn handle_closed(&mut self, now: Duration, conn: Conn, checker: &mut Checker) {
+    pub fn handle_closed(&mut self, now: Duration, conn: Conn, log: &mut impl Recorder) {
         if self.line.is_current(conn) {
-            self.drive(now, checker, |session, mut emit| session.handle_closed(now, &mut emit));
+            self.drive(now, log, |session, mut emit| session.handle_closed(now, &mut emit));
         }
     }
 
@@ -149,21 +166,21 @@ impl Client {
     pub fn poll(
         &mut self,
         now: Duration,
-        checker: &mut Checker,
+        log: &mut impl Recorder,
         effects: &mut Vec<Effect>,
     ) -> Option<Duration> {
         let deadline = loop {
             while let Some(step) = self.next_step(now) {
-                self.take(step, now, checker);
+                self.take(step, now, log);
             }
             if now < self.silent_until {
                 break Some(self.silent_until);
             }
             if self.work.winding_down && self.in_flight() == 0 {
-                self.leave(now, checker);
+                self.leave(now, log);
             }
             let before = (self.in_flight(), self.session.is_some());
-            let timer = self.poll_session(now, checker);
+            let timer = self.poll_session(now, log);
             // A timeout that lost requests, or ended the session, may have freed the next step.
             if before == (self.in_flight(), self.session.is_some()) {
                 let step = self.work.steps.front().map(|step| step.at).filter(|&at| at > now);
@@ -197,66 +214,66 @@ impl Client {
         (open && session.in_flight() < room).then(|| self.work.steps.pop_front())?
     }
 
-    fn take(&mut self, step: Step, now: Duration, checker: &mut Checker) {
+    fn take(&mut self, step: Step, now: Duration, log: &mut impl Recorder) {
         match step.action {
             Action::Send(mut request) => {
                 self.work.memory.complete(&mut request, step.pad);
-                self.send(request, now, checker);
+                self.send(request, now, log);
             }
             Action::Cas(mut request) => {
                 self.work.memory.complete(&mut request, step.pad);
                 self.work.memory.put_versions(&mut request);
-                self.send(request, now, checker);
+                self.send(request, now, log);
             }
             Action::Hop { to, linger } => {
                 let host = to.and_then(|server| self.line.host_of(server));
                 self.line.delay_until(now + linger);
-                self.drive(now, checker, |session, mut emit| session.hop(now, host, &mut emit));
+                self.drive(now, log, |session, mut emit| session.hop(now, host, &mut emit));
             }
             Action::Silence(span) => {
-                self.poll_session(now, checker);
+                self.poll_session(now, log);
                 self.silent_until = step.at.saturating_add(span);
             }
-            Action::Abandon {} => self.abandon(now, checker),
+            Action::Abandon {} => self.abandon(now, log),
         }
     }
 
-    fn send(&mut self, request: Request, now: Duration, checker: &mut Checker) {
+    fn send(&mut self, request: Request, now: Duration, log: &mut impl Recorder) {
         let session = self.session.as_mut().expect("steps are taken in a session");
         let tag = request.path().cloned().unwrap_or_default();
         let xid = session.submit(&request, tag).expect("steps are taken while connected");
-        self.line.record_request(now, xid, request, checker);
+        self.line.record_request(now, xid, request, log);
     }
 
-    fn abandon(&mut self, now: Duration, checker: &mut Checker) {
-        self.drive(now, checker, |session, mut emit| session.hop(now, None, &mut emit));
+    fn abandon(&mut self, now: Duration, log: &mut impl Recorder) {
+        self.drive(now, log, |session, mut emit| session.hop(now, None, &mut emit));
         self.session = None;
     }
 
-    fn leave(&mut self, now: Duration, checker: &mut Checker) {
+    fn leave(&mut self, now: Duration, log: &mut impl Recorder) {
         let connected = self.session.as_ref().is_some_and(Session::is_connected);
         if connected && self.work.errand != Errand::Plan {
-            self.send(Request::CloseSession, now, checker);
+            self.send(Request::CloseSession, now, log);
         } else {
-            self.abandon(now, checker);
+            self.abandon(now, log);
         }
     }
 
-    fn poll_session(&mut self, now: Duration, checker: &mut Checker) -> Option<Duration> {
-        self.drive(now, checker, |session, mut emit| session.poll(now, &mut emit))?
+    fn poll_session(&mut self, now: Duration, log: &mut impl Recorder) -> Option<Duration> {
+        self.drive(now, log, |session, mut emit| session.poll(now, &mut emit))?
     }
 
     /// Makes a call on the session, if there is one, and deals with its events.
     fn drive<T>(
         &mut self,
         now: Duration,
-        checker: &mut Checker,
+        log: &mut impl Recorder,
         call: impl FnOnce(&mut Session<Tag>, &mut dyn FnMut(Event<Tag>)) -> T,
     ) -> Option<T> {
         let session = self.session.as_mut()?;
         let result = call(session, &mut |event| {
             self.work.learn(now, &event);
-            self.line.carry(now, event, checker);
+            self.line.carry(now, event, log);
         });
         if let State::Ended(_) = session.state() {
             self.session = None;

@@ -2,13 +2,12 @@
 
 use std::time::Duration;
 
-use zoosim_check::{Checker, ClosedBy, Entry, Open, Sent};
+use zoosim_check::{ClosedBy, Entry, Open, Sent, ServerId};
 use zoosim_client::{Event, Loss};
 use zoosim_scenarios::client_ip;
-use zoosim_server::config::ServerId;
 use zoosim_wire::{Blob, Request, WatchEvent};
 
-use super::{Conn, Effect};
+use super::{Conn, Effect, Recorder};
 
 pub struct Line {
     client: u32,
@@ -64,12 +63,11 @@ impl Line {
         effects.extend(due.map(|(_, effect)| effect));
     }
 
-    pub fn record_request(&self, now: Duration, xid: i32, body: Request, checker: &mut Checker) {
-        self.record(now, Entry::Request(Sent { xid, body }), checker);
+    pub fn record_request(&self, now: Duration, xid: i32, body: Request, log: &mut impl Recorder) {
+        self.record(now, Entry::Request(Sent { xid, body }), log);
     }
 
-    /// Panics if a server sent what no history can hold: that fails the run like any panic.
-    pub fn carry<T>(&mut self, now: Duration, event: Event<T>, checker: &mut Checker) {
+    pub fn carry<T>(&mut self, now: Duration, event: Event<T>, log: &mut impl Recorder) {
         let entry = match event {
             Event::Dial { host } => {
                 (self.host, self.conn, self.open) = (host, self.conn + 1, true);
@@ -82,7 +80,10 @@ impl Line {
                 Entry::Closed(match loss {
                     Loss::Closed => ClosedBy::Server,
                     Loss::Timeout | Loss::Left | Loss::OutOfOrder(_) => ClosedBy::Client,
-                    Loss::Unasked(_) | Loss::Malformed(_) | Loss::BadLength(_) => self.fail(loss),
+                    Loss::Unasked(_) | Loss::Malformed(_) | Loss::BadLength(_) => {
+                        self.complain(now, loss, log);
+                        ClosedBy::Client
+                    }
                 })
             }
             Event::Hello(handshake) => Entry::Open(Open {
@@ -93,15 +94,16 @@ impl Line {
             }),
             Event::Welcome(welcome) => Entry::Connected(welcome.copied()),
             Event::Sent { xid, request } => Entry::Request(Sent { xid, body: request.clone() }),
-            Event::Reply { answer, .. } => {
-                Entry::Reply(answer.copied().unwrap_or_else(|error| self.fail(error.into())))
-            }
+            Event::Reply { answer, .. } => match answer.copied() {
+                Ok(reply) => Entry::Reply(reply),
+                Err(error) => return self.complain(now, error.into(), log),
+            },
             Event::Watch(WatchEvent { zxid, kind, path }) => {
                 Entry::Event(WatchEvent { zxid, kind, path: Blob::copy(path) })
             }
             Event::Lost(_) | Event::Ended(_) => return,
         };
-        self.record(now, entry, checker);
+        self.record(now, entry, log);
     }
 
     fn cause(&mut self, effect: Effect) {
@@ -111,11 +113,13 @@ impl Line {
         }
     }
 
-    fn record(&self, now: Duration, entry: Entry, checker: &mut Checker) {
-        checker.record(now, u64::from(self.client) << 32 | u64::from(self.conn), entry);
+    fn record(&self, now: Duration, entry: Entry, log: &mut impl Recorder) {
+        log.record(now, u64::from(self.client) << 32 | u64::from(self.conn), entry);
     }
 
-    fn fail(&self, loss: Loss) -> ! {
-        panic!("client {} at server {}: {loss}", self.client, self.servers[self.host])
+    #[cold]
+    fn complain(&self, now: Duration, loss: Loss, log: &mut impl Recorder) {
+        let server = self.servers[self.host];
+        log.garbled(now, format!("client {} at server {server}: {loss}", self.client));
     }
 }
