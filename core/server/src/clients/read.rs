@@ -108,17 +108,14 @@ impl<'a> Read<'a> {
             }
             Request::GetAllChildrenNumber { path } => {
                 let (tree, node) = (self.tree, self.open(path, perms::READ)?);
-                let all = if node.path() == ROOT {
-                    tree.node_count()
-                } else {
-                    tree.subtree(node).count()
-                };
+                let all =
+                    if path == Some(ROOT) { tree.node_count() } else { tree.subtree(node).count() };
                 out.write_count(all - 1);
             }
             Request::GetEphemerals { prefix } => {
                 let prefix =
                     if prefix.bytes().trim_ascii().is_empty() { ROOT } else { prefix.bytes() };
-                let owned = self.tree.ephemerals_of(self.session).map(Node::path);
+                let owned = self.tree.ephemerals_of(self.session).map(|node| self.tree.path(node));
                 let paths: Vec<_> = owned.filter(|path| path.starts_with(prefix)).collect();
                 out.write_count(paths.len());
                 paths.iter().for_each(|path| out.write_bytes(path));

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use zoosim_wire::Zxid;
+use zoosim_wire::{Zxid, path};
 
 use super::{Action, CONFIG, Database, Meta, Node, NodeId, Session, Step, Tree, Txn, Usage};
 use crate::access::Acl;
@@ -20,7 +20,8 @@ pub struct Change<'a> {
 
 impl<'a> Change<'a> {
     pub fn new(tree: &'a Tree, step: Step<'a>, node: &'a Node, parent: Option<NodeId>) -> Self {
-        let parent = parent.map(|id| tree.node(id)).map(|node| (node.path(), tree.acl(node.acl)));
+        let parent =
+            parent.and_then(|id| Some((path::split(step.path())?.0, tree.acl(tree.node(id).acl))));
         Change { step, node, acl: tree.acl(node.acl), parent }
     }
 }
@@ -93,8 +94,8 @@ impl Database {
             Step::Create { data, acl, lifetime, .. } => {
                 let parent = self.parent_of(path).expect("a created node has a parent");
                 let meta = Meta::new(zxid, time, lifetime);
-                let id = self.tree.insert(path, data, acl, meta).expect("a created node is new");
-                self.tree.link(parent, id);
+                let id = self.tree.insert(path, Some(parent), data, acl, meta);
+                let id = id.expect("a created node is new");
                 self.tree.edit(parent, |node| {
                     let extra = node.extra_mut();
                     (extra.created, extra.pzxid) = (extra.created.wrapping_add(1), zxid);
@@ -108,7 +109,7 @@ impl Database {
                 let (id, parent) = (existing(self), self.parent_of(path).expect("a linked node"));
                 let bytes = -size(self.tree.node(id).data());
                 tell(&self.tree, id, Some(parent));
-                self.tree.remove(parent, id);
+                self.tree.remove(path, parent, id);
                 self.tree.edit(parent, |node| node.extra_mut().pzxid = zxid);
                 self.quotas.node_removed(path);
                 self.charge_quota(path, Usage { count: -1, bytes });
@@ -116,10 +117,7 @@ impl Database {
             Step::SetData { data, version, .. } => {
                 let id = existing(self);
                 let bytes = size(data) - size(self.tree.node(id).replicated_data());
-                self.tree.edit(id, |node| {
-                    node.set_data(data);
-                    (node.version, node.mzxid, node.mtime) = (version, zxid, time);
-                });
+                self.tree.edit(id, |node| node.set_data(data, version, zxid, time));
                 self.charge_quota(path, Usage { count: 0, bytes });
                 tell(&self.tree, id, None);
             }

@@ -23,9 +23,13 @@ pub(super) enum Item<'a> {
 }
 
 impl<'a> Item<'a> {
-    fn of(tree: &'a Tree, node: &'a Node) -> Item<'a> {
-        let (path, data) = (node.path(), node.replicated_data());
-        Item::Node { path, data, acl: tree.acl(node.acl), meta: node.meta() }
+    fn of(tree: &'a Tree, node: &'a Node, path: &'a [u8]) -> Item<'a> {
+        Item::Node {
+            path,
+            data: node.replicated_data(),
+            acl: tree.acl(node.acl),
+            meta: node.meta(),
+        }
     }
 
     fn encode(&self, out: &mut BytesMut) {
@@ -135,7 +139,7 @@ impl Image {
                 return (slice.freeze(), true);
             };
             if let Some(node) = self.owed(tree, NodeId(slot)) {
-                Item::of(tree, node).encode(&mut slice);
+                Item::of(tree, node, &tree.path(node)).encode(&mut slice);
             }
         }
         (slice.freeze(), false)
@@ -159,7 +163,7 @@ impl Images {
         let mut needed = false;
         for image in self.open.iter_mut().filter(|image| image.ahead.contains(&id.0)) {
             if let Some(node) = image.owed(tree, id) {
-                image.add(Item::of(tree, node));
+                image.add(Item::of(tree, node, &tree.path(node)));
                 image.copied[id.slot() / 64] |= 1 << (id.slot() % 64);
                 needed = true;
             }

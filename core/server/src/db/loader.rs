@@ -42,7 +42,7 @@ impl Loader {
             return Err(Malformed);
         }
         for id in orphans {
-            db.tree.link(db.parent_of(db.tree.node(id).path()).ok_or(Malformed)?, id);
+            db.tree.adopt(db.parent_of(&db.tree.path(db.tree.node(id))).ok_or(Malformed)?, id);
         }
         db.show_own_membership(&env.config);
         Ok(db)
@@ -62,13 +62,10 @@ impl Loader {
             (Progress::Started, Item::Session { id, session }) => db.set_session(id, Some(session)),
             (Progress::Started, Item::Node { path, data, acl, meta }) => {
                 path::validate(path).map_err(|_| Malformed)?;
-                let id = db.tree.insert(path, data, acl, meta).ok_or(Malformed)?;
+                let parent = db.parent_of(path);
+                let id = db.tree.insert(path, parent, data, acl, meta).ok_or(Malformed)?;
                 db.quotas.node_added(path);
-                match db.parent_of(path) {
-                    _ if path == ROOT => {}
-                    Some(parent) => db.tree.link(parent, id),
-                    None => self.orphans.push(id),
-                }
+                self.orphans.extend((parent.is_none() && path != ROOT).then_some(id));
             }
             (Progress::Started, Item::End { nodes }) if nodes == db.tree.node_count() as i64 => {
                 self.progress = Progress::Ended;

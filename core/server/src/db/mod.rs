@@ -4,6 +4,7 @@
 mod acl_table;
 mod apply;
 mod image;
+mod index;
 mod loader;
 mod node;
 mod quota;
@@ -25,7 +26,7 @@ pub use node::{Lifetime, Meta, Node};
 pub use quota::{Excess, Usage};
 use rand::Rng;
 pub use slab::NodeId;
-pub use tree::Tree;
+pub use tree::{Path, Tree};
 pub use txn::{Action, Password, Route, Source, Step, Steps, Txn};
 
 use zoosim_wire::{Zxid, path};
@@ -69,10 +70,7 @@ impl Database {
             let (acl, aversion) =
                 if path == CONFIG { (Acl::READ_ONLY, -1) } else { (Acl::OPEN, 0) };
             let meta = Meta { aversion, ..Meta::default() };
-            let id = db.tree.insert(path, Some(b""), acl, meta).expect("distinct paths");
-            if path != ROOT {
-                db.tree.link(db.parent_of(path).expect("parents come first"), id);
-            }
+            db.tree.insert(path, db.parent_of(path), Some(b""), acl, meta).expect("distinct paths");
         }
         db.show_own_membership(&env.config);
         db
@@ -117,7 +115,7 @@ impl Database {
     }
 
     fn parent_of(&self, path: &[u8]) -> Option<NodeId> {
-        self.tree.find(path::split(path)?.0)
+        self.tree.find(path::split(path).filter(|_| path != ROOT)?.0)
     }
 
     fn set_session(&mut self, id: i64, session: Option<Session>) {
@@ -133,12 +131,10 @@ impl Database {
     /// Until a transaction sets it, the config node shows the membership in this server's file.
     fn show_own_membership(&mut self, config: &Config) {
         let id = self.tree.find(CONFIG).expect("a system node");
-        if self.tree.node(id).mzxid == Zxid::ZERO {
+        if !self.tree.node(id).is_replicated() {
             let text = config.membership.as_ref().map(Membership::to_string).unwrap_or_default();
-            self.tree.edit(id, |node| {
-                node.set_data(Some(text.as_bytes()));
-                node.version = if config.membership.is_some() { -1 } else { 0 };
-            });
+            let version = if config.membership.is_some() { -1 } else { 0 };
+            self.tree.edit(id, |node| node.overwrite(text.as_bytes(), version));
         }
     }
 }

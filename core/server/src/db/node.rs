@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use bytes::Bytes;
+use bytes::{Buf, BufMut, Bytes};
 use zoosim_wire::{Malformed, Put, Reader, Stat, Zxid};
 
 use super::acl_table::AclId;
@@ -67,23 +67,42 @@ impl Meta {
     }
 }
 
+/// One cache line, and one allocation.
 pub struct Node {
-    /// The path, then the data.
+    /// Flags, then the label, then `mzxid` and `mtime` if the node has been set, then the data.
     bytes: Box<[u8]>,
-    path_len: u32,
-    /// Null data differs from empty data.
-    has_data: bool,
+    label_len: u32,
+    /// The parent if the label is only a name, and `NO_STEM` if it is the whole path.
+    stem: NodeId,
     czxid: Zxid,
-    pub(super) mzxid: Zxid,
     ctime: i64,
-    pub(super) mtime: i64,
-    pub(super) version: i32,
+    version: i32,
     pub(super) acl: AclId,
     /// Of the path, so that the index grows without reading paths.
     pub(super) hash: u32,
     /// Among the parent's children.
     pub(super) position: u32,
     extra: Option<Box<Extra>>,
+}
+
+const _: () = assert!(size_of::<Option<Node>>() <= 64);
+
+const NO_STEM: NodeId = NodeId::LAST;
+
+/// Null data differs from empty data.
+const HAS_DATA: u8 = 1;
+const IS_SET: u8 = 2;
+const STAMP_LEN: usize = 16;
+
+/// As much of its path as a node holds. Most nodes are leaves, so most of each path is held once.
+#[derive(Clone, Copy)]
+pub(super) enum Label<'a> {
+    Path(&'a [u8]),
+    /// The parent holds its whole path.
+    Name {
+        parent: NodeId,
+        name: &'a [u8],
+    },
 }
 
 /// What a plain leaf has no use for.
@@ -99,18 +118,18 @@ pub(super) struct Extra {
 }
 
 impl Node {
-    pub(super) fn new(path: &[u8], data: Option<&[u8]>, acl: AclId, meta: Meta) -> Node {
+    pub(super) fn new(label: Label<'_>, data: Option<&[u8]>, acl: AclId, meta: Meta) -> Node {
         let Meta { czxid, mzxid, pzxid, ctime, mtime, version, aversion, created, lifetime } = meta;
         let plain = (lifetime, aversion, created, pzxid) == (Lifetime::Persistent, 0, 0, czxid);
         let extra = || Box::new(Extra { lifetime, aversion, created, pzxid, ..Extra::default() });
+        let stamp = Some((mzxid, mtime)).filter(|&stamp| stamp != (czxid, ctime));
+        let (stem, label) = label.parts();
         Node {
-            bytes: [path, data.unwrap_or_default()].concat().into(),
-            path_len: path.len() as u32,
-            has_data: data.is_some(),
+            bytes: pack(label, stamp, data),
+            label_len: label.len() as u32,
+            stem,
             czxid,
-            mzxid,
             ctime,
-            mtime,
             version,
             acl,
             hash: 0,
@@ -119,22 +138,51 @@ impl Node {
         }
     }
 
-    pub fn path(&self) -> &[u8] {
-        &self.bytes[..self.path_len as usize]
+    pub(super) fn label(&self) -> Label<'_> {
+        let held = &self.bytes[1..self.label_end()];
+        match self.stem {
+            NO_STEM => Label::Path(held),
+            parent => Label::Name { parent, name: held },
+        }
+    }
+
+    pub(super) fn relabel(&mut self, label: Label<'_>) {
+        let (stem, label) = label.parts();
+        self.bytes = pack(label, self.stamp(), self.data());
+        (self.stem, self.label_len) = (stem, label.len() as u32);
+    }
+
+    fn label_end(&self) -> usize {
+        1 + self.label_len as usize
+    }
+
+    fn data_start(&self) -> usize {
+        self.label_end() + if self.bytes[0] & IS_SET == 0 { 0 } else { STAMP_LEN }
+    }
+
+    /// `mzxid` and `mtime`, unless they are those of the node's creation.
+    fn stamp(&self) -> Option<(Zxid, i64)> {
+        let mut stamp = &self.bytes[self.label_end()..self.data_start()];
+        (!stamp.is_empty()).then(|| (Zxid(stamp.get_i64_ne()), stamp.get_i64_ne()))
     }
 
     pub fn data(&self) -> Option<&[u8]> {
-        self.has_data.then(|| &self.bytes[self.path_len as usize..])
+        (self.bytes[0] & HAS_DATA != 0).then(|| &self.bytes[self.data_start()..])
     }
 
     pub fn data_len(&self) -> usize {
-        self.bytes.len() - self.path_len as usize
+        self.bytes.len() - self.data_start()
+    }
+
+    /// Whether a transaction has made or set it.
+    pub(super) fn is_replicated(&self) -> bool {
+        self.czxid != Zxid::ZERO || self.meta().mzxid != Zxid::ZERO
     }
 
     /// The data, unless no transaction has set it: `/zookeeper/config` starts with what this
     /// server's own file says, which other servers need not share.
     pub(super) fn replicated_data(&self) -> Option<&[u8]> {
-        if self.mzxid == Zxid::ZERO { Some(b"") } else { self.data() }
+        if self.is_replicated() { self.data() } else { Some(b"") }
     }
 
     pub fn acl(&self) -> AclId {
@@ -150,7 +198,8 @@ impl Node {
     }
 
     pub fn meta(&self) -> Meta {
-        let Node { czxid, mzxid, ctime, mtime, version, .. } = *self;
+        let Node { czxid, ctime, version, .. } = *self;
+        let (mzxid, mtime) = self.stamp().unwrap_or((czxid, ctime));
         let meta = Meta { czxid, mzxid, pzxid: czxid, ctime, mtime, version, ..Meta::default() };
         match self.extra.as_deref() {
             None => meta,
@@ -184,14 +233,21 @@ impl Node {
         }
     }
 
-    pub(super) fn set_data(&mut self, data: Option<&[u8]>) {
-        self.has_data = data.is_some();
-        let data = data.unwrap_or_default();
-        if data.len() == self.data_len() {
-            self.bytes[self.path_len as usize..].copy_from_slice(data);
-        } else {
-            self.bytes = [self.path(), data].concat().into();
+    pub(super) fn set_data(&mut self, data: Option<&[u8]>, version: i32, zxid: Zxid, time: i64) {
+        let (label_end, stamp) = (self.label_end(), Some((zxid, time)));
+        self.version = version;
+        match data {
+            Some(data) if self.bytes[0] == HAS_DATA | IS_SET && data.len() == self.data_len() => {
+                put_body(&mut &mut self.bytes[label_end..], stamp, data);
+            }
+            _ => self.bytes = pack(&self.bytes[1..label_end], stamp, data),
         }
+    }
+
+    /// Changes the data, but not when it was set.
+    pub(super) fn overwrite(&mut self, data: &[u8], version: i32) {
+        let Meta { mzxid, mtime, .. } = self.meta();
+        self.set_data(Some(data), version, mzxid, mtime);
     }
 
     pub(super) fn extra(&self) -> Option<&Extra> {
@@ -201,4 +257,32 @@ impl Node {
     pub(super) fn extra_mut(&mut self) -> &mut Extra {
         self.extra.get_or_insert_with(|| Box::new(Extra { pzxid: self.czxid, ..Extra::default() }))
     }
+}
+
+impl<'a> Label<'a> {
+    fn parts(self) -> (NodeId, &'a [u8]) {
+        match self {
+            Label::Path(path) => (NO_STEM, path),
+            Label::Name { parent, name } => (parent, name),
+        }
+    }
+}
+
+fn pack(label: &[u8], stamp: Option<(Zxid, i64)>, data: Option<&[u8]>) -> Box<[u8]> {
+    let flags = data.map_or(0, |_| HAS_DATA) | stamp.map_or(0, |_| IS_SET);
+    let data = data.unwrap_or_default();
+    let mut bytes =
+        Vec::with_capacity(1 + label.len() + stamp.map_or(0, |_| STAMP_LEN) + data.len());
+    bytes.push(flags);
+    bytes.put_slice(label);
+    put_body(&mut bytes, stamp, data);
+    bytes.into()
+}
+
+fn put_body(out: &mut impl BufMut, stamp: Option<(Zxid, i64)>, data: &[u8]) {
+    if let Some((zxid, time)) = stamp {
+        out.put_i64_ne(zxid.0);
+        out.put_i64_ne(time);
+    }
+    out.put_slice(data);
 }

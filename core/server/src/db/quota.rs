@@ -103,7 +103,7 @@ impl Database {
             update(Usage::parse(self.tree.node(id).data().unwrap_or_default()));
         self.images.copy_out(&self.tree, id);
         let text = format!("count={count},bytes={bytes}");
-        self.tree.edit(id, |node| node.set_data(Some(text.as_bytes())));
+        self.tree.edit(id, |node| node.overwrite(text.as_bytes(), node.meta().version));
     }
 }
 

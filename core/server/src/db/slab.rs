@@ -32,6 +32,10 @@ impl Slab {
         self.slots
     }
 
+    pub fn len(&self) -> usize {
+        self.slots as usize - self.free.len()
+    }
+
     pub fn get(&self, id: NodeId) -> Option<&Node> {
         self.chunks[id.slot() / CHUNK][id.slot() % CHUNK].as_ref()
     }

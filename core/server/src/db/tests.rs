@@ -12,7 +12,7 @@ type Dump = BTreeMap<Vec<u8>, (Option<Vec<u8>>, Vec<u8>, Stat, Lifetime)>;
 fn dump(db: &Database) -> (Zxid, Dump, BTreeMap<i64, Session>) {
     let nodes = db.tree.subtree(db.tree.get(ROOT).unwrap()).map(|node| {
         let (data, acl) = (node.data().map(Into::into), db.tree.acl(node.acl).0.into());
-        (node.path().into(), (data, acl, node.stat(), node.meta().lifetime))
+        (db.tree.path(node).to_vec(), (data, acl, node.stat(), node.meta().lifetime))
     });
     (db.zxid, nodes.collect(), db.sessions.clone())
 }

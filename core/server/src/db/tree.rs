@@ -1,25 +1,25 @@
 //! The nodes, found by path and linked to their parents.
 
 use std::collections::BTreeSet;
-use std::hash::BuildHasher;
 
 use bytes::{BufMut, BytesMut};
-use hashbrown::HashTable;
+use smallvec::SmallVec;
 
 use super::acl_table::{AclId, AclTable};
-use super::node::{Lifetime, Meta, Node};
+use super::index::Index;
+use super::node::{Label, Lifetime, Meta, Node};
 use super::slab::{NodeId, Slab};
 use super::{ROOT, digest_of};
 use crate::access::Acl;
-use crate::map::Hasher;
+
+pub type Path = SmallVec<[u8; 64]>;
 
 /// From this many children on, their encoded names are kept for the next listing.
 const KEEP_LISTING_FROM: usize = 16;
 
 pub struct Tree {
     nodes: Slab,
-    index: HashTable<NodeId>,
-    hasher: Hasher,
+    index: Index,
     acls: AclTable,
     /// By owning session.
     ephemerals: BTreeSet<(i64, NodeId)>,
@@ -35,8 +35,7 @@ impl Tree {
     pub(super) fn new(seed: u64, keep_digest: bool) -> Tree {
         Tree {
             nodes: Slab::default(),
-            index: HashTable::new(),
-            hasher: Hasher::with_seed(seed),
+            index: Index::new(seed),
             acls: AclTable::new(seed),
             ephemerals: BTreeSet::new(),
             expiring: BTreeSet::new(),
@@ -46,7 +45,7 @@ impl Tree {
     }
 
     pub fn node_count(&self) -> usize {
-        self.index.len()
+        self.nodes.len()
     }
 
     pub fn ephemeral_count(&self) -> usize {
@@ -58,7 +57,38 @@ impl Tree {
     }
 
     pub fn find(&self, path: &[u8]) -> Option<NodeId> {
-        self.index.find(widen(self.hash(path)), |&id| self.nodes[id].path() == path).copied()
+        self.index.find(self.index.key(path), |id| self.is_at(&self.nodes[id], path))
+    }
+
+    fn is_at(&self, node: &Node, path: &[u8]) -> bool {
+        match node.label() {
+            Label::Path(whole) => whole == path,
+            Label::Name { parent, name } => {
+                let stem = path.strip_suffix(name).and_then(|rest| rest.strip_suffix(b"/"));
+                stem == Some(self.stem(parent))
+            }
+        }
+    }
+
+    /// What the paths of its children have before their last slash.
+    fn stem(&self, parent: NodeId) -> &[u8] {
+        let Label::Path(path) = self.nodes[parent].label() else { unreachable!("it is a parent") };
+        if path == ROOT { b"" } else { path }
+    }
+
+    /// A node's path before its last slash, and after it.
+    pub(super) fn path_parts<'a>(&'a self, node: &'a Node) -> (&'a [u8], &'a [u8]) {
+        match node.label() {
+            Label::Path(path) => split(path),
+            Label::Name { parent, name } => (self.stem(parent), name),
+        }
+    }
+
+    pub fn path(&self, node: &Node) -> Path {
+        let (stem, name) = self.path_parts(node);
+        let mut path = Path::with_capacity(stem.len() + 1 + name.len());
+        [stem, b"/", name].into_iter().for_each(|part| path.extend_from_slice(part));
+        path
     }
 
     pub fn get(&self, path: &[u8]) -> Option<&Node> {
@@ -111,10 +141,9 @@ impl Tree {
     }
 
     fn encode_listing(&self, node: &Node, out: &mut BytesMut) {
-        let name_start = if node.path() == ROOT { 1 } else { node.path().len() + 1 };
         out.put_u32(node.children().len() as u32);
         for &child in node.children() {
-            let name = &self.nodes[child].path()[name_start..];
+            let (_, name) = self.path_parts(&self.nodes[child]);
             out.put_u32(name.len() as u32);
             out.put_slice(name);
         }
@@ -129,36 +158,52 @@ impl Tree {
         self.digest.unwrap_or_else(sum)
     }
 
-    /// Adds a node that is nobody's child yet. `None` if the path is taken.
+    /// `None` if the path is taken. A node with no `parent` is the root, or waits to be adopted.
     pub(super) fn insert(
         &mut self,
         path: &[u8],
+        parent: Option<NodeId>,
         data: Option<&[u8]>,
         acl: Acl<'_>,
         meta: Meta,
     ) -> Option<NodeId> {
-        let hash = self.hash(path);
-        let (same, rehash) =
-            (|&id: &_| self.nodes[id].path() == path, |&id: &_| widen(self.nodes[id].hash));
-        let hashbrown::hash_table::Entry::Vacant(entry) =
-            self.index.entry(widen(hash), same, rehash)
-        else {
+        let key = self.index.key(path);
+        if self.index.find(key, |id| self.is_at(&self.nodes[id], path)).is_some() {
             return None;
-        };
-        let mut node = Node::new(path, data, self.acls.acquire(acl), meta);
-        node.hash = hash;
+        }
+        let named = |parent| Label::Name { parent, name: split(path).1 };
+        let label = parent.map_or(Label::Path(path), named);
+        let mut node = Node::new(label, data, self.acls.acquire(acl), meta);
+        node.hash = key.hash;
         let id = self.nodes.insert(node);
-        entry.insert(id);
+        self.index.insert(key, id, &self.nodes);
+        if let Some(parent) = parent {
+            self.link(parent, id);
+        }
         match meta.lifetime {
             Lifetime::Persistent => false,
             Lifetime::Ephemeral { session } => self.ephemerals.insert((session, id)),
             Lifetime::Container | Lifetime::Ttl { .. } => self.expiring.insert(id),
         };
+        self.bytes += path.len();
         self.count_in(id);
         Some(id)
     }
 
-    pub(super) fn link(&mut self, parent: NodeId, child: NodeId) {
+    /// Links a node that was inserted before its parent.
+    pub(super) fn adopt(&mut self, parent: NodeId, child: NodeId) {
+        self.link(parent, child);
+        if self.nodes[child].children().is_empty() {
+            let path = self.path(&self.nodes[child]);
+            self.nodes[child].relabel(Label::Name { parent, name: split(&path).1 });
+        }
+    }
+
+    fn link(&mut self, parent: NodeId, child: NodeId) {
+        if let Label::Name { .. } = self.nodes[parent].label() {
+            let path = self.path(&self.nodes[parent]);
+            self.nodes[parent].relabel(Label::Path(&path));
+        }
         let extra = self.nodes[parent].extra_mut();
         let position = extra.children.len() as u32;
         extra.children.push(child);
@@ -167,11 +212,12 @@ impl Tree {
     }
 
     /// Removes a childless node.
-    pub(super) fn remove(&mut self, parent: NodeId, id: NodeId) {
+    pub(super) fn remove(&mut self, path: &[u8], parent: NodeId, id: NodeId) {
+        self.bytes -= path.len();
         self.count_out(id);
         let node = self.nodes.remove(id);
         assert!(node.children().is_empty(), "a deleted node has no children");
-        self.index.find_entry(widen(node.hash), |&other| other == id).expect("indexed").remove();
+        self.index.remove(self.index.key(path), id);
         self.acls.release(node.acl);
         match node.meta().lifetime {
             Lifetime::Persistent => false,
@@ -200,26 +246,28 @@ impl Tree {
 
     fn count_in(&mut self, id: NodeId) {
         let node = &self.nodes[id];
-        self.bytes += node.path().len() + node.data_len();
+        self.bytes += node.data_len();
         self.digest = self.digest.map(|sum| sum.wrapping_add(self.node_digest(node)));
     }
 
     fn count_out(&mut self, id: NodeId) {
         let node = &self.nodes[id];
-        self.bytes -= node.path().len() + node.data_len();
+        self.bytes -= node.data_len();
         self.digest = self.digest.map(|sum| sum.wrapping_sub(self.node_digest(node)));
     }
 
     fn node_digest(&self, node: &Node) -> u64 {
-        digest_of((node.path(), node.replicated_data(), self.acl(node.acl).0, node.meta()))
-    }
-
-    fn hash(&self, path: &[u8]) -> u32 {
-        self.hasher.hash_one(path) as u32
+        digest_of((
+            self.path_parts(node),
+            node.replicated_data(),
+            self.acl(node.acl).0,
+            node.meta(),
+        ))
     }
 }
 
-/// The table takes a slot from the low bits of a hash, and a tag from the high ones.
-fn widen(hash: u32) -> u64 {
-    u64::from(hash) << 32 | u64::from(hash)
+/// What comes before the last slash, and after it.
+fn split(path: &[u8]) -> (&[u8], &[u8]) {
+    let slash = path.iter().rposition(|&byte| byte == b'/').expect("a valid path");
+    (&path[..slash], &path[slash + 1..])
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use zoosim_wire::Zxid;
 
-use super::pending::Path;
 use crate::config::ServerId;
+use crate::db::Path;
 use crate::db::{Route, Session};
 use crate::env::Env;
 use crate::hooks::{Event, Hooks};

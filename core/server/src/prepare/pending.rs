@@ -2,18 +2,15 @@
 
 use std::sync::Arc;
 
-use smallvec::SmallVec;
 use zoosim_wire::Zxid;
 
 use crate::access::Acl;
-use crate::db::{AclId, Lifetime, Meta, Node, Tree};
+use crate::db::{AclId, Lifetime, Meta, Node, Path, Tree};
 use crate::hooks::{Bug, Hooks};
 use crate::map::{Map, new_map};
 
 /// Entries that may gather before applied ones are swept out.
 const SLACK: usize = 1024;
-
-pub type Path = SmallVec<[u8; 64]>;
 
 /// As much of a node as later writes are checked against.
 #[derive(Clone, Debug, PartialEq, Eq)]

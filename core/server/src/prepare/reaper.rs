@@ -45,7 +45,7 @@ impl Reaper {
                 *self = Reaper { due: env.now.steady + PAUSE, cursor: id };
                 return;
             }
-            let path = tree.node(id).path();
+            let path = &tree.path(tree.node(id));
             let Some(kind) = pending.get(tree, path).and_then(|node| spent(&node, time)) else {
                 continue;
             };

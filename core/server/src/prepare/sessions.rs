@@ -3,11 +3,11 @@
 use rand::RngExt;
 
 use super::leases::Owner;
-use super::pending::Path;
 use super::writer::Writer;
 use super::{Sequencer, Verdict, propose};
 use crate::access::same_secret;
 use crate::batch::BatchBuilder;
+use crate::db::Path;
 use crate::db::{Action, Database, Lifetime, Session, Source, Steps, Txn};
 use crate::env::Env;
 use crate::hooks::{Buggify, Cause, Hooks, Mark};
@@ -99,15 +99,15 @@ impl Sequencer {
         if proposed.back().is_some_and(|&(created_at, _)| created_at > db.zxid()) {
             env.hooks.mark(Mark::CloseBehindEphemeral);
         }
-        let committed = db.tree().ephemerals_of(session).map(|node| node.path());
-        let mut paths: Vec<_> =
-            committed.chain(proposed.iter().map(|(_, p)| Path::as_slice(p))).collect();
+        let committed = db.tree().ephemerals_of(session).map(|node| db.tree().path(node));
+        let mut paths: Vec<Path> =
+            committed.chain(proposed.into_iter().map(|(_, path)| path)).collect();
         paths.sort_unstable();
         propose(&env.hooks, batch, cause, |out| {
             let action = Action::CloseSession(Steps::NONE);
             Txn { source, time: env.now.wall_ms, action }.encode(out);
             let mut writer = Writer { db, pending: &mut self.pending, zxid, out };
-            for path in paths {
+            for path in &paths {
                 // It may be gone by now, or be another's.
                 let owned = Lifetime::Ephemeral { session };
                 if writer.get(path).is_ok_and(|node| node.lifetime == owned) {

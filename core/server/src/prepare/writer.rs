@@ -12,10 +12,10 @@ use zoosim_wire::{
     ANY_VERSION, AclList, Create, CreateMode, CreateOp, Raw, Request, Zxid, path, perms,
 };
 
-use super::pending::{Outline, Part, Path, Pending};
+use super::pending::{Outline, Part, Pending};
 use crate::access::{Who, fix_up};
 use crate::config::Config;
-use crate::db::{Database, Excess, Lifetime, SYSTEM_NODES, Step, Usage};
+use crate::db::{Database, Excess, Lifetime, Path, SYSTEM_NODES, Step, Usage};
 
 const MAX_TTL_MS: i64 = (1 << 40) - 1;
 

@@ -32,8 +32,9 @@ impl Report<'_> {
         for (&id, session) in sessions {
             writeln!(out, "{}\t{}ms", SessionId(id), session.timeout_ms)?;
         }
-        let owned = self.db.tree().ephemerals();
-        let owned = grouped(owned.map(|(id, node)| (SessionId(id), Path(node.path()))));
+        let tree = self.db.tree();
+        let owned: Vec<_> = tree.ephemerals().map(|(id, node)| (id, tree.path(node))).collect();
+        let owned = grouped(owned.iter().map(|(id, path)| (SessionId(*id), Path(path))));
         writeln!(out, "ephemeral nodes dump:\nSessions with Ephemerals ({}):", owned.len())?;
         list(&owned, ":", out)?;
         writeln!(out, "Connections dump:\nConnections ({}):", self.clients.conns.count())?;
