@@ -50,7 +50,7 @@ fn the_swarm_uses_every_opcode_but_no_seed_has_to() {
     let unused: Vec<_> = OpCode::iter().filter(|opcode| !used.contains(opcode)).collect();
     // The session sends pings and setWatches itself, and a check is only ever part of a multi.
     use OpCode::*;
-    assert_eq!(unused, [Ping, Check, SetWatches, Sasl, SetWatches2]);
+    assert_eq!(unused, [Ping, Check, SetWatches, Sasl, SetWatches2, Feed]);
     assert!(sets.iter().any(|set| !set.contains(&Multi)));
     assert!(sets.iter().skip(1).step_by(2).all(|set| !set.contains(&Reconfig)));
 }

@@ -17,7 +17,7 @@ pub struct Call<T> {
 #[derive(Debug)]
 pub struct Pending<T> {
     ordered: VecDeque<Call<T>>,
-    /// Servers may answer these on arrival, ahead of earlier requests.
+    /// Servers may answer these out of turn.
     overtaking: VecDeque<Call<T>>,
     /// It runs on across connections, so that an xid names one request of the session.
     last_xid: i32,
@@ -41,7 +41,7 @@ impl<T> Pending<T> {
             }
         };
         let queue = match opcode {
-            OpCode::Ping | OpCode::Auth | OpCode::Sasl => &mut self.overtaking,
+            OpCode::Ping | OpCode::Auth | OpCode::Sasl | OpCode::Feed => &mut self.overtaking,
             _ => &mut self.ordered,
         };
         queue.push_back(Call { xid, opcode, tag, intent });
@@ -65,7 +65,7 @@ impl<T> Pending<T> {
         self.ordered.front().map(|call| call.opcode)
     }
 
-    /// Pings and logins are not counted.
+    /// Pings, logins and the feed's requests are not counted.
     pub fn len(&self) -> usize {
         self.ordered.len()
     }

@@ -55,6 +55,8 @@ codes! {
         SetWatches2 = 105,
         AddWatch = 106,
         WhoAmI = 107,
+        /// Not in ZooKeeper: see [`feed`](crate::feed).
+        Feed = 9001,
         CloseSession = -11,
     }
 }

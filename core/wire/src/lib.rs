@@ -8,6 +8,7 @@ mod acl;
 mod blob;
 mod codes;
 mod display;
+pub mod feed;
 mod frame;
 mod header;
 mod jute;

@@ -48,6 +48,8 @@ pub enum Response<B: Container = Blob> {
     Identities(IdentityList<B>),
     /// For sasl.
     Token(B),
+    /// An encoded [`Page`](crate::feed::Page).
+    Feed(B),
     /// For multi and multiRead: one result a step.
     Multi(Vec<OpResult<B>>),
 }
@@ -149,6 +151,7 @@ impl<B: Container> Response<B> {
             GetAllChildrenNumber | AddWatch => Response::Number(r.int()?),
             WhoAmI => Response::Identities(List::read(r, keep)?),
             Sasl => Response::Token(keep(r.buf()?)),
+            Feed => Response::Feed(keep(r.buf()?)),
             Multi | MultiRead => {
                 let mut results = Vec::new();
                 while let Some(header) = MultiHeader::next(r)? {
@@ -170,6 +173,7 @@ impl<B: Container> Response<B> {
             Response::Empty | Response::Stat(_) => {}
             Response::Path(bytes)
             | Response::Token(bytes)
+            | Response::Feed(bytes)
             | Response::Created { path: bytes, .. }
             | Response::Data { data: bytes, .. } => out.write_buf(bytes.raw()),
             Response::Acl { acl, .. } => acl.encode(out),

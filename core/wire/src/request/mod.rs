@@ -100,6 +100,10 @@ pub enum Request<B: Container = Blob> {
         mode: WatchMode,
     },
     WhoAmI,
+    /// Holds an encoded [`Query`](crate::feed::Query). Its reply keeps no order with others.
+    Feed {
+        query: B,
+    },
     CloseSession,
 }
 
@@ -226,6 +230,7 @@ impl<B: Container> Request<B> {
             Request::GetAllChildrenNumber { .. } => OpCode::GetAllChildrenNumber,
             Request::AddWatch { .. } => OpCode::AddWatch,
             Request::WhoAmI => OpCode::WhoAmI,
+            Request::Feed { .. } => OpCode::Feed,
             Request::CloseSession => OpCode::CloseSession,
         }
     }

@@ -74,6 +74,7 @@ fn single_request() -> impl Strategy<Value = Request> {
                 Request::GetAllChildrenNumber { path: p() },
                 Request::AddWatch { path: p(), mode },
                 Request::WhoAmI,
+                Request::Feed { query: d() },
                 Request::CloseSession,
             ])
         },
@@ -122,6 +123,7 @@ fn response() -> impl Strategy<Value = (OpCode, Response)> {
                 (OpCode::GetAllChildrenNumber, Response::Number(stat.version)),
                 (OpCode::WhoAmI, Response::Identities(identities)),
                 (OpCode::Sasl, Response::Token(b())),
+                (OpCode::Feed, Response::Feed(b())),
                 (OpCode::Multi, Response::Multi(steps)),
             ])
         },

@@ -106,6 +106,7 @@ fn abbreviation(opcode: OpCode) -> &'static str {
         AddWatch => "ADDW",
         CloseSession => "CLOS",
         WhoAmI => "WHOAMI",
+        Feed => "FEED",
         Auth | Sasl | GetEphemerals => "NA",
     }
 }
