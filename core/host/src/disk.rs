@@ -17,7 +17,7 @@ type Handles = VecDeque<(File, Arc<fs::File>)>;
 
 pub struct Disk {
     folders: Folders,
-    /// Both lanes share them, so that neither keeps a file that the other removed or replaced.
+    /// The lanes share them, so that none keeps a file that another removed or replaced.
     /// Closing one can be slow, so it never happens under the lock.
     handles: Mutex<Handles>,
 }

@@ -64,6 +64,7 @@ struct Driver {
     disk: Arc<Disk>,
     log_lane: Worker,
     background_lane: Worker,
+    feed_lane: Worker,
     exit: Option<io::Result<()>>,
 }
 
@@ -93,6 +94,7 @@ impl Driver {
             disk: Arc::new(Disk::new(folders)),
             log_lane: Worker::start("log")?,
             background_lane: Worker::start("snapshots")?,
+            feed_lane: Worker::start("feed")?,
             listeners: Listeners::new(&settings, &inbox)?,
             id: settings.config.id,
             server: Server::new(settings.config, entropy, NoHooks, clock(started)),
@@ -265,6 +267,7 @@ impl Driver {
         let worker = match lane {
             Lane::Log => &self.log_lane,
             Lane::Background => &self.background_lane,
+            Lane::Feed => &self.feed_lane,
         };
         let (disk, inbox) = (self.disk.clone(), self.inbox.clone());
         worker.submit(move || inbox.post(Event::Disk(lane, disk.run(&ops))));

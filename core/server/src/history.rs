@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use zoosim_wire::Zxid;
 
-use crate::batch::Batch;
+use crate::batch::{Batch, Record};
 use crate::config::Membership;
 use crate::db::membership_in;
 
@@ -24,6 +24,30 @@ pub struct History {
     memberships: Vec<Arc<Membership>>,
 }
 
+/// Committed transactions with no gap between them.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    /// What comes just before the first batch.
+    pub base: Zxid,
+    pub batches: &'a VecDeque<Batch>,
+    /// Records beyond this are no part of it.
+    pub last: Zxid,
+}
+
+impl<'a> Run<'a> {
+    /// The last zxid that is not beyond `zxid`, and the records after that.
+    pub fn after(self, zxid: Zxid) -> (Zxid, impl Iterator<Item = Record<'a>>) {
+        let first = self.batches.partition_point(|batch| batch.last() <= zxid);
+        let mut previous = first.checked_sub(1).map_or(self.base, |n| self.batches[n].last());
+        let records = self.batches.range(first..).flat_map(Batch::records);
+        let mut records = records.take_while(move |record| record.zxid <= self.last).peekable();
+        while let Some(record) = records.next_if(|record| record.zxid <= zxid) {
+            previous = record.zxid;
+        }
+        (previous, records)
+    }
+}
+
 impl History {
     /// The history of a server whose tree is at `zxid` and which holds nothing else.
     pub fn starting_at(zxid: Zxid) -> History {
@@ -36,6 +60,11 @@ impl History {
 
     pub fn last(&self) -> Zxid {
         self.tail.back().map_or(self.committed, Batch::last)
+    }
+
+    /// The commits that memory holds.
+    pub fn recent(&self) -> Run<'_> {
+        Run { base: self.base, batches: &self.recent, last: self.committed }
     }
 
     pub fn tail_bytes(&self) -> usize {

@@ -74,6 +74,8 @@ pub enum Lane {
     Log,
     /// Snapshots and purging.
     Background,
+    /// Reads for the change feed.
+    Feed,
 }
 
 /// The server's own folders under `dataDir` and `dataLogDir`. They may be the same folder.

@@ -8,6 +8,7 @@ mod clients;
 pub mod config;
 mod db;
 mod env;
+mod feed;
 mod history;
 pub mod hooks;
 pub mod io;

@@ -9,6 +9,7 @@ use crate::clients::Clients;
 use crate::config::Membership;
 use crate::db::Database;
 use crate::env::Env;
+use crate::feed::Feed;
 use crate::history::History;
 use crate::hooks::{Bug, Event, Hooks};
 use crate::store::Store;
@@ -19,6 +20,7 @@ pub struct Replica {
     pub history: History,
     pub store: Store,
     pub clients: Clients,
+    pub feed: Feed,
     /// From `zoo.cfg`. A standalone server is an ensemble of one.
     configured: Arc<Membership>,
     reconfigurable: bool,
@@ -34,6 +36,7 @@ impl Replica {
             history: History::default(),
             store: Store::default(),
             clients: Clients::new(env),
+            feed: Feed::default(),
         }
     }
 
@@ -75,6 +78,7 @@ impl Replica {
         let batch = self.history.commit_next(zxid)?;
         let (mut count, mut version) = (0, self.membership().version);
         for record in batch.records() {
+            self.feed.note(&self.db, record);
             self.clients.apply(env, &mut self.db, record);
             let (zxid, body) = (record.zxid, record.body);
             env.hooks.observe(|| Event::Applied { zxid, body, state: self.db.state_digest() });
@@ -100,6 +104,7 @@ impl Replica {
         env.hooks.observe(|| Event::Loaded { zxid: db.zxid(), state: db.state_digest() });
         self.history = History::starting_at(db.zxid());
         self.db = db;
+        self.feed.reset();
         env.hooks.observe(|| Event::MembershipActive(self.membership()));
     }
 

@@ -140,8 +140,9 @@ impl<H: Hooks> Server<H> {
 
     pub fn handle_disk(&mut self, now: Now, lane: Lane, result: DiskResult) {
         let (env, replica) = (self.env.at(now), &mut self.replica);
+        replica.feed.disk_job_finished(env, lane, &result);
         match (&mut self.role, lane, result) {
-            (Role::Stopped, ..) => {}
+            (Role::Stopped, ..) | (_, Lane::Feed, _) => {}
             (Role::Recovering(recovery, lane), _, result) => {
                 let progress = match result {
                     Ok(output) => Some(recovery.advance(env, replica, output)),
@@ -193,6 +194,10 @@ impl<H: Hooks> Server<H> {
         if !matches!(self.role, Role::Recovering(..) | Role::Stopped) {
             self.announce_membership();
             self.replica.store.poll(&mut self.env, &mut self.replica.db, self.serving.is_some());
+            let Replica { feed, db, history, store, clients, .. } = &mut self.replica;
+            if feed.is_needed(clients) {
+                feed.poll(&mut self.env, db, history, store, clients);
+            }
         }
 
         let (env, replica) = (&mut self.env, &mut self.replica);
@@ -210,7 +215,12 @@ impl<H: Hooks> Server<H> {
         let may_wait = matches!(self.role, Role::Draining | Role::Looking | Role::Leading(_));
         self.lobby.close_until(env, if may_wait { now.steady } else { Duration::MAX });
         env.net.drain(effects);
-        let others = [replica.store.deadline(), replica.clients.deadline(), self.lobby.deadline()];
+        let others = [
+            replica.store.deadline(),
+            replica.clients.deadline(),
+            replica.feed.deadline(),
+            self.lobby.deadline(),
+        ];
         let read_only = self.read_only_from().filter(|_| self.serving.is_none());
         others
             .into_iter()
@@ -279,6 +289,7 @@ impl<H: Hooks> Server<H> {
 
     fn exit(&mut self, result: Result<(), String>) {
         self.env.net.emit(Effect::Exit(result));
+        self.replica.feed.reset();
         self.role = Role::Stopped;
     }
 

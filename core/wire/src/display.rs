@@ -144,7 +144,9 @@ impl<B: Container> Display for Request<B> {
 impl<B: Container> Display for Response<B> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self {
-            Response::Empty | Response::Stat(_) | Response::Token(_) | Response::Feed(_) => f.write_str("ok"),
+            Response::Empty | Response::Stat(_) | Response::Token(_) | Response::Feed(_) => {
+                f.write_str("ok")
+            }
             Response::Path(bytes)
             | Response::Created { path: bytes, .. }
             | Response::Data { data: bytes, .. } => word(bytes).fmt(f),

@@ -54,6 +54,8 @@ pub struct Conn {
     pub queue: Queue,
     /// Syncs in the queue that the leader has answered.
     pub synced: usize,
+    /// Its unanswered requests for the feed.
+    pub feed_requests: usize,
     /// A frame that must wait for the queue to empty. Nothing behind it is read meanwhile.
     pub parked: Option<Vec<u8>>,
     /// Whether work waits for the client to take its replies, or for the server to give some.
@@ -99,6 +101,7 @@ impl Conns {
             challenge: None,
             queue: Queue::default(),
             synced: 0,
+            feed_requests: 0,
             parked: None,
             stalled: false,
             woken: false,

@@ -2,6 +2,7 @@
 
 mod conn;
 mod deliver;
+mod feed;
 mod handshake;
 mod login;
 mod pipeline;
@@ -19,6 +20,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+pub use feed::FeedRequest;
 use rand::Rng;
 pub use words::Status;
 
@@ -62,6 +64,7 @@ struct Shared {
     mode: Option<Mode>,
     watches: Watches,
     submissions: BytesMut,
+    feed_requests: Vec<FeedRequest>,
     touched: Vec<i64>,
     touch_round: u64,
     /// Requests in all the queues, and how many queues have any.
@@ -94,6 +97,7 @@ impl Clients {
             mode: None,
             watches: Watches::new(env.rng.next_u64()),
             submissions: BytesMut::new(),
+            feed_requests: Vec::new(),
             touched: Vec::new(),
             touch_round: 1,
             outstanding: 0,

@@ -40,7 +40,7 @@ impl Conn {
     }
 
     #[inline]
-    fn is_congested<H>(&self, env: &Env<H>) -> bool {
+    pub(super) fn is_congested<H>(&self, env: &Env<H>) -> bool {
         env.net.backlog(self.id) >= env.config.limits.client_backlog.max(1)
     }
 
@@ -107,6 +107,9 @@ impl Conn {
         } else if opcode == OpCode::Sync {
             Submission::Sync { route: self.route }.encode_frame(&mut shared.submissions);
             slot.body_len = body.len();
+        } else if opcode == OpCode::Feed {
+            self.ask_feed(env, shared, slot, body, db.zxid());
+            return Ok(());
         } else if self.queue.is_empty() {
             let zxid = self.read(env, db, shared, slot, body);
             self.count_reply(env, shared, slot, zxid);
@@ -191,7 +194,13 @@ impl Conn {
     }
 
     #[inline]
-    fn count_reply<H>(&mut self, env: &Env<H>, shared: &mut Shared, slot: Slot, zxid: Zxid) {
+    pub(super) fn count_reply<H>(
+        &mut self,
+        env: &Env<H>,
+        shared: &mut Shared,
+        slot: Slot,
+        zxid: Zxid,
+    ) {
         let latency = env.now.steady.saturating_sub(slot.arrived);
         self.traffic.count_reply(latency);
         shared.traffic.count_reply(latency);

@@ -15,7 +15,7 @@ use crate::access::Acl;
 const FORMAT_VERSION: u8 = 1;
 
 /// What an image is made of: a start, then sessions and nodes, then an end.
-pub(super) enum Item<'a> {
+pub enum Item<'a> {
     Start { zxid: Zxid, membership: Raw<'a> },
     Session { id: i64, session: Session },
     Node { path: &'a [u8], data: Raw<'a>, acl: Acl<'a>, meta: Meta },
@@ -23,7 +23,7 @@ pub(super) enum Item<'a> {
 }
 
 impl<'a> Item<'a> {
-    fn of(tree: &'a Tree, node: &'a Node, path: &'a [u8]) -> Item<'a> {
+    pub fn of(tree: &'a Tree, node: &'a Node, path: &'a [u8]) -> Item<'a> {
         Item::Node {
             path,
             data: node.replicated_data(),

@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub use acl_table::AclId;
 pub use apply::Change;
-pub use image::ImageId;
+pub use image::{ImageId, Item};
 pub use loader::Loader;
 pub use node::{Lifetime, Meta, Node};
 pub use quota::{Excess, Usage};

@@ -94,5 +94,17 @@ super::catalogue! {
         ReconfigInProgress = "reconfig-in-progress",
         /// A reconfig was refused because its members were not a synced quorum.
         NewConfigNoQuorum = "new-config-no-quorum",
+
+        // The change feed.
+        /// A reader of the feed was too far behind for memory, and was served from the log.
+        FeedFromLog = "feed-from-log",
+        /// The feed passed over logged entries that a TRUNC had dropped.
+        FeedPastTrunc = "feed-past-trunc",
+        /// The feed followed the ACLs from a snapshot through the log.
+        FeedSurvey = "feed-survey",
+        /// A reader of the feed asked for a position that the server no longer has.
+        FeedPurged = "feed-purged",
+        /// A copy of a subtree took more than one page.
+        FeedCopyInPages = "feed-copy-in-pages",
     }
 }

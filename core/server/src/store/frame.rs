@@ -16,7 +16,7 @@ use super::manifest::LogFile;
 use crate::batch::Batch;
 use crate::io::File;
 
-const SECTOR: usize = 512;
+pub const SECTOR: usize = 512;
 const ALIGN: usize = 8;
 const HEADER: usize = 40;
 const MAGIC: u64 = u64::from_be_bytes(*b"ZSIMLOG1");
@@ -80,7 +80,12 @@ impl Header {
     }
 
     fn at(bytes: &[u8], log: &LogFile, start: usize) -> Option<Header> {
-        let (fields, mut seal) = bytes.get(start..start + HEADER)?.split_at(HEADER - 4);
+        Header::first_in(bytes.get(start..)?, log, start)
+    }
+
+    /// `bytes` lie at `start` in the log.
+    fn first_in(bytes: &[u8], log: &LogFile, start: usize) -> Option<Header> {
+        let (fields, mut seal) = bytes.get(..HEADER)?.split_at(HEADER - 4);
         let mut from = fields;
         (from.get_u64() == MAGIC && seal.get_u32() == Header::seal(fields, log, start)).then(|| {
             Header {
@@ -158,6 +163,47 @@ pub fn scan(log: &LogFile, bytes: &[u8]) -> Result<Scan, Damage> {
         } else {
             Err(damage("a checksum does not match"))
         };
+    }
+}
+
+/// The frames at the front of a piece of log.
+#[derive(Default)]
+pub struct Part {
+    /// Each follows the one before.
+    pub frames: Vec<Frame>,
+    /// The bytes that they fill.
+    pub len: usize,
+    /// The bytes from there to the end of the next frame, if that is cut.
+    pub wanted: usize,
+}
+
+/// Reads bytes that were synced. They lie at `offset`, where a frame ends or the log begins.
+pub fn read_part(log: &LogFile, offset: u64, bytes: &Bytes) -> Result<Part, Damage> {
+    let (mut part, mut reached) = (Part::default(), None);
+    loop {
+        let start = start_after(offset + part.len as u64);
+        let damage = || Damage::new(File::Log(log.number), start, "a checksum does not match");
+        let at = (start - offset) as usize;
+        if at + HEADER > bytes.len() {
+            return if part.frames.is_empty() { Err(damage()) } else { Ok(part) };
+        }
+        let header = Header::first_in(&bytes[at..], log, start as usize).ok_or_else(damage)?;
+        let Header { after, committed, .. } = header;
+        let (payload, end) = (header.payload as usize, at + size(header.payload as usize));
+        if offset + end as u64 > log.end {
+            return Err(damage());
+        }
+        if end > bytes.len() || reached.is_some_and(|reached| reached != after) {
+            return Ok(Part { wanted: end - part.len, ..part });
+        }
+        let batch = Batch::parse(bytes.slice(at + HEADER..at + HEADER + payload));
+        let is_whole = crc32fast::hash(&bytes[at + HEADER..end]) == header.checksum;
+        if !is_whole || batch.is_none() && payload > 0 {
+            return Err(damage());
+        }
+        reached = Some(batch.as_ref().map_or(after, Batch::last));
+        part.frames.push(Frame { after, committed, batch });
+        part.len = end;
     }
 }
 

@@ -3,6 +3,7 @@
 //! Everything that a role may wait for goes through one queue and reaches the disk in order.
 //! Entries that arrive during one sync share the next, with no timer.
 
+mod archive;
 mod background;
 mod block;
 mod frame;
@@ -17,6 +18,7 @@ use bytes::Bytes;
 use rand::RngExt;
 use zoosim_wire::Zxid;
 
+pub use archive::{Archive, Lack, SnapshotCursor};
 use background::Background;
 pub use lane::LogLane;
 pub use manifest::{Epochs, SnapshotFile};
@@ -402,6 +404,11 @@ impl Store {
         match task {
             Task::Log(Entries { last, bytes, .. }) => {
                 self.durable = last;
+                if let Some((stored, log)) =
+                    self.stored.logs.last_mut().zip(self.manifest.logs.last())
+                {
+                    *stored = *log;
+                }
                 self.queued_bytes -= bytes;
                 return;
             }

@@ -310,7 +310,7 @@ impl Recovery {
 }
 
 /// Hands each whole block to `take`, and says how many bytes they fill.
-fn each_block(bytes: &[u8], mut take: impl FnMut(&[u8]) -> bool) -> Option<usize> {
+pub(super) fn each_block(bytes: &[u8], mut take: impl FnMut(&[u8]) -> bool) -> Option<usize> {
     let mut unread = bytes;
     loop {
         match block::open(unread) {

@@ -147,7 +147,9 @@ impl<B: Container> Request<B> {
                 let count = if self.opcode() == OpCode::SetWatches2 { 5 } else { 3 };
                 set.lists()[..count].iter().for_each(|list| list.encode(out));
             }
-            Request::Sasl { token: only } | Request::Feed { query: only } | Request::GetEphemerals { prefix: only } => {
+            Request::Sasl { token: only }
+            | Request::Feed { query: only }
+            | Request::GetEphemerals { prefix: only } => {
                 out.write_buf(only.raw());
             }
             Request::AddWatch { mode, .. } => out.write_int(*mode as i32),

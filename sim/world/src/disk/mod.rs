@@ -47,7 +47,7 @@ pub struct Disk {
     node: Node,
     latency: Nanos,
     sync_latency: Nanos,
-    jobs: [Job; 2],
+    jobs: [Job; 3],
     /// Each with the fault behind it.
     troubles: Vec<(usize, Trouble)>,
     timing: Stream,
@@ -124,7 +124,7 @@ impl Disk {
             self.troubles.contains(&(fault, Trouble::Failing)) && !self.felt.contains(&fault);
         self.troubles.retain(|&(behind, _)| behind != fault);
         self.troubles.extend(owed.then_some((fault, Trouble::FailingOnce)));
-        for lane in [Lane::Log, Lane::Background] {
+        for lane in [Lane::Log, Lane::Background, Lane::Feed] {
             let job = &self.jobs[lane as usize];
             if job.due.is_none() && !job.ops.is_empty() {
                 self.proceed(agenda, lane, Ok(DiskOutput::Done));
