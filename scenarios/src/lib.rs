@@ -2,6 +2,7 @@
 
 #![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
 
+mod applications;
 mod built_in;
 mod generate;
 mod identities;
@@ -9,6 +10,7 @@ mod pick;
 mod plan;
 mod spec;
 
+pub use applications::applications;
 pub use built_in::BUILT_IN;
 pub use generate::{Facts, generate};
 pub use identities::{SUPER_DIGEST, SUPER_LOGIN, client_ip};

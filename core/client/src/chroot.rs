@@ -1,18 +1,31 @@
 //! Confines an application to a subtree. Servers know nothing of it.
 
+use std::sync::Arc;
+
 use zoosim_wire::path::{self, BadPath};
 use zoosim_wire::{Blob, Container, OpResult, Request, Response, StrList};
 
 #[derive(Clone, Debug, Default)]
 pub struct Chroot {
     /// Empty for the root.
-    prefix: String,
+    prefix: Arc<str>,
 }
 
 impl Chroot {
     pub fn new(root: &str) -> Result<Chroot, BadPath> {
         let prefix = path::validate(root.as_bytes())?.trim_end_matches('/').into();
         Ok(Chroot { prefix })
+    }
+
+    /// A chroot within this one.
+    pub fn join(&self, root: &str) -> Result<Chroot, BadPath> {
+        Ok(Chroot { prefix: format!("{}{}", self.prefix, Chroot::new(root)?.prefix).into() })
+    }
+
+    /// The server's name for one of the application's paths, which must be valid.
+    pub fn outer(&self, path: &[u8]) -> Vec<u8> {
+        let is_root = path == b"/" && !self.prefix.is_empty();
+        [self.prefix.as_bytes(), if is_root { b"" } else { path }].concat()
     }
 
     /// Turns the application's paths into the server's.
@@ -30,8 +43,8 @@ impl Chroot {
         };
         if let Some(path) = path {
             *path = match path.bytes() {
-                b"" => self.prefix.as_str().into(),
-                b"/" if !keep_slash => self.prefix.as_str().into(),
+                b"" => self.prefix.as_bytes().into(),
+                b"/" if !keep_slash => self.prefix.as_bytes().into(),
                 inner @ [b'/', ..] => [self.prefix.as_bytes(), inner].concat().into(),
                 // Prefixed, a relative path would name a sibling of the root. As it is, it fails.
                 _ => return,

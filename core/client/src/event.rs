@@ -40,6 +40,28 @@ pub enum Event<'a, T> {
     Ended(Ending),
 }
 
+impl<'a, T> Event<'a, T> {
+    /// Takes the caller's tag out.
+    pub(crate) fn untag(self) -> (Option<T>, Event<'a, ()>) {
+        let event = match self {
+            Event::Reply { tag, answer } => {
+                let event = Event::Reply { tag: tag.as_ref().map(drop), answer };
+                return (tag, event);
+            }
+            Event::Lost(tag) => return (Some(tag), Event::Lost(())),
+            Event::Dial { host } => Event::Dial { host },
+            Event::Send(bytes) => Event::Send(bytes),
+            Event::Close(loss) => Event::Close(loss),
+            Event::Hello(hello) => Event::Hello(hello),
+            Event::Welcome(welcome) => Event::Welcome(welcome),
+            Event::Sent { xid, request } => Event::Sent { xid, request },
+            Event::Watch(event) => Event::Watch(event),
+            Event::Ended(ending) => Event::Ended(ending),
+        };
+        (None, event)
+    }
+}
+
 /// A reply whose body has not been decoded.
 #[derive(Clone, Copy, Debug)]
 pub struct Answer<'a> {

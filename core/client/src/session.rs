@@ -81,7 +81,7 @@ impl<T> Session<T> {
             password: Blob::from(vec![0; 16]),
             local: false,
             timeout: settings.timeout,
-            last_zxid: Zxid::ZERO,
+            last_zxid: settings.last_zxid,
             watched_zxid: Zxid::ZERO,
             logins: Vec::new(),
             watches: Watches::default(),

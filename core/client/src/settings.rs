@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use zoosim_wire::MAX_REQUEST;
+use zoosim_wire::{MAX_REQUEST, Zxid};
 
 #[derive(Clone, Debug)]
 pub struct Settings {
@@ -21,6 +21,10 @@ pub struct Settings {
     pub watch_batch: usize,
     /// The largest reply to accept, in bytes.
     pub max_reply: usize,
+    /// The largest request that a [`Client`](crate::Client) sends: the servers' `jute.maxbuffer`.
+    pub max_request: usize,
+    /// No server that is behind this will do.
+    pub last_zxid: Zxid,
 }
 
 impl Default for Settings {
@@ -34,6 +38,8 @@ impl Default for Settings {
             seed: 0,
             watch_batch: MAX_REQUEST / 8,
             max_reply: 64 << 20,
+            max_request: MAX_REQUEST,
+            last_zxid: Zxid::ZERO,
         }
     }
 }

@@ -1,0 +1,8 @@
+//! The applications that built-in scenarios run.
+
+use zoosim_app::AnyApplication;
+
+/// A scenario picks one by its name, with the key `application`.
+pub fn applications() -> Vec<AnyApplication> {
+    vec![]
+}
