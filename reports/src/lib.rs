@@ -1,19 +1,24 @@
-//! Renders the results of zoosim runs: for a terminal, as JSON and as JUnit XML.
+//! Renders the results of zoosim runs: for a terminal, as JSON, as JUnit XML and as pages.
 
 mod bug_table;
 mod junit;
+mod page;
 mod progress;
+mod report;
 mod story;
 mod summary;
 mod text;
+pub mod timeline;
 
 use std::io::{self, Write};
 
 pub use bug_table::BugTable;
 pub use junit::write_junit;
 pub use progress::{Cost, Progress};
+pub use report::{Axis, Bars, Block, Plot, Report, Section, Tone};
 pub use story::{write_replay, write_replay_json};
 pub use summary::write_summary;
+pub use timeline::Timeline;
 
 pub fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {
     serde_json::to_writer_pretty(&mut *out, value)?;
