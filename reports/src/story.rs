@@ -9,7 +9,7 @@ use serde::Serialize;
 use zoosim_check::{Entry, History};
 use zoosim_search::{Size, Summary, Trial};
 use zoosim_wire::Request;
-use zoosim_world::{Beat, FIRST_PROBE, Party, Plan, Seat, ServerState};
+use zoosim_world::{Beat, FIRST_PROBE, Happening, Party, Plan, Seat, ServerState};
 
 use crate::summary::{breach, work};
 use crate::text::{counted, plain};
@@ -49,12 +49,14 @@ pub fn write_replay_json(out: &mut impl Write, trial: &Trial, summary: &Summary)
         #[serde(flatten)]
         summary: &'a Summary,
         servers: &'a [ServerState],
-        story: &'a [Beat],
+        story: Vec<&'a Beat>,
     }
-    crate::write_json(
-        out,
-        &Replay { summary, servers: &trial.outcome.servers, story: &trial.outcome.story },
-    )
+    let story = trial.outcome.story.iter().filter(is_told).collect();
+    crate::write_json(out, &Replay { summary, servers: &trial.outcome.servers, story })
+}
+
+fn is_told(beat: &&Beat) -> bool {
+    !matches!(beat.what, Happening::Write(_))
 }
 
 fn outline(plan: &Plan) -> String {
@@ -75,7 +77,7 @@ fn lines(trial: &Trial) -> Vec<(Duration, String)> {
         Some(server) => (beat.at, format!("  {} {}", Party::Server(server), beat.what)),
         None => (beat.at, format!("> {}", beat.what)),
     };
-    let mut lines: Vec<_> = outcome.story.iter().map(told).collect();
+    let mut lines: Vec<_> = outcome.story.iter().filter(is_told).map(told).collect();
 
     let evidence = || outcome.violation.iter().flat_map(|violation| &violation.evidence);
     lines.extend(evidence().map(|evidence| (evidence.time, format!("* {}", evidence.text))));

@@ -54,6 +54,11 @@ impl History {
         History { base: zxid, committed: zxid, ..History::default() }
     }
 
+    /// What comes just before all that memory holds.
+    pub fn base(&self) -> Zxid {
+        self.base
+    }
+
     pub fn committed(&self) -> Zxid {
         self.committed
     }

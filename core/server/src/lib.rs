@@ -11,6 +11,7 @@ mod env;
 mod feed;
 mod history;
 pub mod hooks;
+pub mod inspect;
 pub mod io;
 mod listeners;
 mod map;

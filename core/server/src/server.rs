@@ -11,6 +11,7 @@ use crate::clients::{Mode, Status};
 use crate::config::Config;
 use crate::env::Env;
 use crate::hooks::{Bug, Event, Hooks, Standing, StepDown};
+use crate::inspect::Contents;
 use crate::io::{ConnId, DiskResult, Effect, Lane, Now, Port, Remote};
 use crate::listeners::Listeners;
 use crate::net::Net;
@@ -70,6 +71,11 @@ impl<H: Hooks> Server<H> {
             announced: None,
             epoch_floor: 0,
         }
+    }
+
+    /// Copies the whole tree, so it is for debugging.
+    pub fn contents(&self) -> Contents {
+        Contents::of(&self.replica)
     }
 
     pub fn handle_accept(&mut self, now: Now, port: Port, remote: Remote) -> ConnId {

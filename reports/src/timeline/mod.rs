@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use zoosim_check::{History, Verdict, Violation};
-pub use zoosim_world::Party;
+pub use zoosim_world::{Channel, Message, Party};
 
 use crate::Section;
 
@@ -106,27 +106,6 @@ pub enum Kind {
     /// Something that a server logged or stored is gone.
     Loss,
     Note,
-}
-
-/// An arrow.
-#[derive(Clone, Debug)]
-pub struct Message {
-    pub from: Party,
-    pub to: Party,
-    pub sent: Duration,
-    /// None if it never did.
-    pub arrived: Option<Duration>,
-    pub channel: Channel,
-    pub text: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Channel {
-    Client,
-    Zab,
-    Election,
-    Ping,
 }
 
 /// A line of the story.

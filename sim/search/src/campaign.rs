@@ -3,7 +3,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -41,6 +41,9 @@ pub trait Watcher: Sync {
     fn progress(&self, _totals: &Totals) {}
 
     fn warn(&self, _warning: &str) {}
+
+    /// The failure file of `trial` has been written.
+    fn saved(&self, _trial: &Trial, _file: &Path) {}
 }
 
 impl Watcher for () {}
@@ -255,17 +258,23 @@ impl<'a> Shared<'a> {
     }
 
     fn count(&self, position: u64, done: Done<'a>) {
-        let ledger = &mut *self.lock();
+        let mut saved = Vec::new();
+        let mut locked = self.lock();
+        let ledger = &mut *locked;
         ledger.waiting.insert(position, done);
         let summary = &mut ledger.summary;
         while summary.totals.runs < ledger.end
             && let Some(Done { source, totals, failed }) =
                 ledger.waiting.remove(&summary.totals.runs)
         {
-            let failure = failed.and_then(|trial| trial.failure(self.save(&trial).as_deref()));
+            let file = failed.as_ref().and_then(|trial| self.save(trial));
+            let failure = failed.as_ref().and_then(|trial| trial.failure(file.as_deref()));
             summary.add_run(source, &totals, failure);
+            saved.extend(failed.zip(file));
         }
         self.changed.notify_all();
+        drop(locked);
+        saved.iter().for_each(|(trial, file)| self.watcher.saved(trial, file));
     }
 
     /// A file that cannot be written must not hide the failure, which its seed still replays.

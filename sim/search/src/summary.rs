@@ -9,7 +9,7 @@ use zoosim_check::Property;
 use zoosim_server::hooks::Mark;
 use zoosim_world::{FaultKind, Outcome};
 
-use crate::{BugChoice, Digest, Seeds, Shard};
+use crate::{BugChoice, Digest, Seeds, ServiceTotals, Shard};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -83,6 +83,9 @@ pub struct Totals {
     pub faults: BTreeMap<String, u64>,
     pub marks: BTreeMap<String, u64>,
     pub digest: Digest,
+    /// The first release wrote none.
+    #[serde(default)]
+    pub service: ServiceTotals,
 }
 
 impl Totals {
@@ -107,6 +110,7 @@ impl Totals {
             sim_micros: outcome.sim_time.as_micros() as u64,
             elections: outcome.elections,
             digest: Digest(outcome.digest),
+            service: ServiceTotals::of(&outcome.service),
             ..Totals::default()
         };
         tally(&mut totals.faults, FaultKind::ALL.iter().map(|kind| kind.id()).zip(&outcome.faults));
@@ -129,6 +133,7 @@ impl Totals {
         }
         self.sim_seconds = self.sim_micros as f64 / 1e6;
         self.digest.add(other.digest);
+        self.service.add(&other.service);
         tally(&mut self.faults, other.faults.iter().map(|(id, count)| (id.as_str(), count)));
         tally(&mut self.marks, other.marks.iter().map(|(id, count)| (id.as_str(), count)));
     }

@@ -39,6 +39,12 @@ impl<'a> Trial<'a> {
         Trial { source, seed, bug, plan, outcome, original }
     }
 
+    /// The same plan and bug once more, for what other `options` record of it.
+    pub fn again(&self, options: Options) -> Trial<'_> {
+        let outcome = zoosim_world::run(&self.plan, &Options { bug: self.bug, ..options });
+        Trial { plan: Cow::Borrowed(&self.plan), outcome, ..*self }
+    }
+
     /// Replaces a failing plan with a smaller one that breaks the same property.
     pub fn shrink(&mut self, cancelled: &dyn Fn() -> bool) {
         if self.outcome.violation.is_some() && !self.outcome.hung {

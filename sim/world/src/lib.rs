@@ -13,6 +13,7 @@ mod disk;
 mod executor;
 mod faults;
 mod guest;
+mod messages;
 mod net;
 mod outcome;
 mod plan;
@@ -20,16 +21,19 @@ mod random;
 mod run;
 mod sandbox;
 mod server;
+mod service;
 mod story;
 mod world;
 
+pub use messages::{Channel, Message};
 pub use outcome::{Options, Outcome};
 pub use plan::{
     DiskPlan, Ensemble, Fault, FaultKind, Moment, NetworkPlan, Plan, PlanError, Seat, ServerPlan,
     Target, Trigger, Who,
 };
 pub use run::run;
-pub use story::{Activity, Beat, Happening, Party, Phase, ServerState};
+pub use service::{Latencies, Service};
+pub use story::{Activity, Beat, DiskState, Happening, Party, Phase, ServerState, WriteStep};
 pub use world::trace_stamp;
 
 /// The clients that a run adds for its final checks have ids from here on.

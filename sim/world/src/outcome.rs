@@ -5,6 +5,8 @@ use std::time::Duration;
 use zoosim_check::{History, Violation};
 use zoosim_server::hooks::Bug;
 
+use crate::messages::Message;
+use crate::service::Service;
 use crate::story::{Beat, ServerState};
 
 /// None of these but `bug` changes what happens in a run.
@@ -18,6 +20,8 @@ pub struct Options {
     pub history: bool,
     /// Fill in `Outcome::story` and `Outcome::servers`.
     pub story: bool,
+    /// Fill in `Outcome::messages`.
+    pub messages: bool,
 }
 
 #[derive(Debug, Default)]
@@ -32,6 +36,7 @@ pub struct Outcome {
     pub ops: u64,
     /// The successful writes among `ops`.
     pub writes: u64,
+    pub service: Service,
     /// Leaders established.
     pub elections: u64,
     /// Simulated time, with healing and the final checks.
@@ -48,6 +53,7 @@ pub struct Outcome {
     pub digest: u64,
     pub history: Option<History>,
     pub story: Vec<Beat>,
+    pub messages: Vec<Message>,
     /// Each server when the run stopped.
     pub servers: Vec<ServerState>,
 }

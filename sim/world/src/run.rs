@@ -4,19 +4,16 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use foldhash::fast::FixedState;
-use hashbrown::HashSet;
 use madsim::runtime::Runtime;
-use zoosim_check::{Entry, Property, Record, Violation};
+use zoosim_check::{Property, Violation};
 use zoosim_server::hooks::Mark;
-use zoosim_wire::xid;
 
 use crate::director::Director;
 use crate::outcome::{Options, Outcome};
 use crate::plan::{FaultKind, Plan};
 use crate::sandbox::{self, Pulse};
 use crate::server::Machine;
-use crate::story::ServerState;
+use crate::service::Service;
 use crate::world::{CURRENT, Cut, World, needs_a_quorum};
 
 /// Simulates and checks a plan that has passed [`Plan::validate`]. The same plan and bug always
@@ -54,18 +51,17 @@ async fn simulate(plan: Plan, options: Options, pulse: Pulse) -> World {
     Rc::into_inner(director.0).expect("every task is gone").into_inner()
 }
 
-fn conclude(world: World) -> Outcome {
+fn conclude(mut world: World) -> Outcome {
     let (sim_time, struck) = (world.now(), world.struck());
     let mut faults = vec![0; FaultKind::ALL.len()];
     for (fault, began) in world.plan.faults.iter().zip(&struck) {
         faults[fault.kind as usize] += u64::from(began.is_some());
     }
-    let (ops, writes) = count_replies(world.checker.records());
-    let portrait = |machine: &Machine| ServerState {
-        durable: machine.audit().ok().map(|audit| audit.last),
-        ..machine.state.clone()
-    };
-    let servers = world.servers.iter().filter(|_| world.options.story).map(portrait).collect();
+    let availability = world.availability();
+    let service = Service::of(world.checker.records(), availability);
+    let told = world.servers.iter().filter(|_| world.options.story);
+    let servers = told.map(Machine::portrait).collect();
+    let messages = world.net.tap.as_ref().map(|tap| world.messages(tap)).unwrap_or_default();
 
     let overtaxed = world.overtaxed;
     let verdict = sandbox::catch(|| match world.cut {
@@ -83,8 +79,9 @@ fn conclude(world: World) -> Outcome {
         violation,
         overtaxed,
         hung: false,
-        ops,
-        writes,
+        ops: service.reads.count() + service.writes.count(),
+        writes: service.successful_writes,
+        service,
         elections: world.elections,
         sim_time,
         events: world.events,
@@ -94,28 +91,7 @@ fn conclude(world: World) -> Outcome {
         digest: world.digest.value(),
         history: history.filter(|_| world.options.history),
         story: world.story,
+        messages,
         servers,
     }
-}
-
-/// The replies to requests other than pings, and the successful writes among them.
-fn count_replies(records: &[Record]) -> (u64, u64) {
-    let mut open_writes = HashSet::with_hasher(FixedState::default());
-    let (mut ops, mut writes) = (0, 0);
-    for record in records {
-        match &record.entry {
-            Entry::Request(sent) if sent.body.is_write() => {
-                open_writes.insert((record.connection, sent.xid));
-            }
-            Entry::Reply(reply) if reply.xid != xid::PING => {
-                let succeeded =
-                    reply.result.as_ref().is_ok_and(|body| body.failed_step().is_none());
-                ops += 1;
-                writes +=
-                    u64::from(open_writes.remove(&(record.connection, reply.xid)) && succeeded);
-            }
-            _ => {}
-        }
-    }
-    (ops, writes)
 }

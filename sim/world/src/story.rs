@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 use zoosim_server::config::ServerId;
+use zoosim_server::inspect::Contents;
 use zoosim_wire::Zxid;
 
 use crate::FaultKind;
@@ -97,6 +98,20 @@ pub enum Happening {
     Serving {
         read_only: bool,
     },
+    /// There are several for each transaction, so a story in JSON leaves them out.
+    #[serde(skip)]
+    Write(WriteStep),
+}
+
+/// A step of transactions on their way through a server.
+#[derive(Clone, Debug, PartialEq)]
+pub enum WriteStep {
+    Proposed { zxid: Zxid, text: String },
+    Logging { last: Zxid },
+    Acked { last: Zxid },
+    Committed { last: Zxid, quorum: Vec<ServerId> },
+    Applied { zxid: Zxid },
+    Loaded { zxid: Zxid },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
@@ -146,6 +161,20 @@ pub struct ServerState {
     pub applied: Zxid,
     /// A digest of the tree at `applied`.
     pub state: u64,
+    /// What else would survive power loss.
+    pub disk: Option<DiskState>,
+    /// Why the files cannot be read.
+    pub unreadable: Option<String>,
+    /// If it is down, as they were when it went down.
+    #[serde(flatten)]
+    pub contents: Contents,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct DiskState {
+    pub accepted_epoch: u32,
+    pub current_epoch: u32,
+    pub standing: String,
 }
 
 impl fmt::Display for Party {
@@ -212,6 +241,22 @@ impl fmt::Display for Happening {
             }
             Serving { read_only: true } => write!(f, "serves reads only"),
             Serving { read_only: false } => write!(f, "serves clients"),
+            Write(step) => step.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for WriteStep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            WriteStep::Proposed { zxid, text } => write!(f, "proposes {zxid}: {text}"),
+            WriteStep::Logging { last } => write!(f, "writes its log up to {last}"),
+            WriteStep::Acked { last } => write!(f, "acknowledges up to {last}"),
+            WriteStep::Committed { last, quorum } => {
+                write!(f, "commits up to {last}, on the acks of {}", list(quorum))
+            }
+            WriteStep::Applied { zxid } => write!(f, "applies {zxid}"),
+            WriteStep::Loaded { zxid } => write!(f, "loads a snapshot at {zxid}"),
         }
     }
 }

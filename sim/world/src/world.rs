@@ -22,6 +22,7 @@ use crate::outcome::Options;
 use crate::plan::Plan;
 use crate::sandbox::{self, Pulse};
 use crate::server::Machine;
+use crate::service::Uptime;
 use crate::story::{Activity, Beat, Happening, Party};
 
 /// Effects that servers may cause before any of them counts as a runaway.
@@ -68,6 +69,7 @@ pub struct World {
     pub digest: Digest,
     pub events: u64,
     pub elections: u64,
+    pub uptime: Uptime,
     pub marks: Vec<u64>,
     pub story: Vec<Beat>,
     pub client_sends: u64,
@@ -127,6 +129,7 @@ impl World {
             digest: Digest::default(),
             events: 0,
             elections: 0,
+            uptime: Uptime::default(),
             marks: vec![0; Mark::ALL.len()],
             story: Vec::new(),
             client_sends: 0,
@@ -134,6 +137,7 @@ impl World {
             pulse,
             plan: Rc::new(plan),
         };
+        world.net.tap = world.options.messages.then(Box::default);
         for server in &world.plan.clone().ensemble.servers {
             world.add_node(server.id, nanos(server.distance));
         }

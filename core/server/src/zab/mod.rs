@@ -10,8 +10,9 @@ mod link;
 mod message;
 mod quorums;
 
-pub use election::{Election, Outcome, State, Subscribers};
+pub use election::{Election, Knock, Notice, Outcome, State, Subscribers, Vote};
 pub use follower::Follower;
 pub use leader::Leader;
 pub use link::Lobby;
+pub use message::{Hello, Message};
 pub use quorums::Quorums;

@@ -3,6 +3,7 @@
 
 mod connection;
 mod links;
+mod tap;
 #[cfg(test)]
 mod tests;
 
@@ -14,6 +15,7 @@ use zoosim_server::io::Port;
 pub use connection::End;
 use connection::{Connection, Segment, Socket, State};
 pub use links::{Hindrance, Links};
+pub use tap::{Tap, Tapped};
 
 use crate::agenda::{Agenda, Due, Input, Node};
 use crate::clock::Nanos;
@@ -28,6 +30,8 @@ struct Machine {
 
 pub struct Net {
     pub links: Links,
+    /// If it is to be there, it is from the start.
+    pub tap: Option<Box<Tap>>,
     buffer: usize,
     machines: Vec<Machine>,
     connections: Vec<Option<Box<Connection>>>,
@@ -40,6 +44,7 @@ impl Net {
         let links = Links::new(plan, seed);
         Net {
             links,
+            tap: None,
             buffer: plan.buffer,
             machines: Vec::new(),
             connections: Vec::new(),
@@ -56,6 +61,9 @@ impl Net {
         let listeners = &mut self.machines[node].listeners;
         listeners.retain(|&(_, earlier)| earlier != port);
         listeners.push((number, port));
+        if let Some(tap) = &mut self.tap {
+            tap.ports.insert((node, number), port);
+        }
     }
 
     /// Bytes may be sent at once. A refusal shows as the end of the stream.
@@ -67,6 +75,9 @@ impl Net {
         connection.sockets(end).0.transmit(agenda, end, delay, Segment::Dial(to.1));
         self.connections.push(Some(connection));
         self.live.insert(end.connection());
+        if let Some(tap) = &mut self.tap {
+            tap.dial(from, to);
+        }
         end
     }
 
@@ -89,6 +100,9 @@ impl Net {
 
     /// Returns how many bytes the network took. It reports the rest with `Input::Sent`.
     pub fn send(&mut self, agenda: &mut Agenda, end: End, bytes: Bytes) -> usize {
+        if let Some(tap) = &mut self.tap {
+            tap.send(end, &bytes, agenda.now());
+        }
         let Some((socket, _)) = self.owned(end) else { return 0 };
         socket.unsent.push_back(bytes);
         self.pump(agenda, end, self.buffer)
@@ -105,6 +119,9 @@ impl Net {
             if let Segment::Data(bytes) = sender.take_arrived()? {
                 if !sender.unsent.is_empty() {
                     self.refill(agenda, end.other());
+                }
+                if let Some(tap) = &mut self.tap {
+                    tap.read(end, bytes.len(), agenda.now());
                 }
                 return Some((handle, Some(bytes)));
             }

@@ -5,9 +5,13 @@ mod ledger;
 mod process;
 mod witness;
 
+use std::cell::Cell;
+use std::rc::Rc;
+
 use zoosim_check::ServerEvent;
 use zoosim_server::Audit;
 use zoosim_server::hooks::{Buggify, Standing};
+use zoosim_server::inspect::Contents;
 use zoosim_server::io::Lane;
 use zoosim_wire::Zxid;
 
@@ -17,7 +21,7 @@ use crate::disk::{self, Disk, Files};
 use crate::faults::disk_moment;
 use crate::plan::{Plan, ServerPlan};
 use crate::random::{Purpose, Stream};
-use crate::story::{Activity, Happening, ServerState};
+use crate::story::{Activity, DiskState, Happening, ServerState};
 use crate::world::World;
 use ledger::Ledger;
 
@@ -36,6 +40,8 @@ pub struct Machine {
     pub was_harmed: bool,
     /// Since it was new or last wiped, it has stored that it is intact, or a file has rotted.
     pub may_have_lost: bool,
+    /// Where its newest process leaves what it holds as it ends, if the story is wanted.
+    remains: Option<Rc<Cell<Contents>>>,
     ledger: Ledger,
     entropy: Stream,
     /// For each buggify point that is on, its chance.
@@ -62,6 +68,7 @@ impl Machine {
             membership_version: Zxid::ZERO,
             was_harmed: false,
             may_have_lost: false,
+            remains: None,
             ledger: Ledger::default(),
             entropy: Stream::new(seed, Purpose::Server, &[id]),
             buggify: Buggify::ALL.iter().map(buggify).collect(),
@@ -75,6 +82,23 @@ impl Machine {
     /// A blank server calls itself damaged until it has been synced, though it has lost nothing.
     fn admits_damage(&self, standing: Standing) -> bool {
         standing == Standing::Damaged && self.may_have_lost
+    }
+
+    /// All that is known of the server, once the run has ended its process.
+    pub fn portrait(&self) -> ServerState {
+        let audit = self.audit();
+        let disk = audit.as_ref().map(|audit| DiskState {
+            accepted_epoch: audit.accepted,
+            current_epoch: audit.current,
+            standing: format!("{:?}", audit.standing).to_lowercase(),
+        });
+        ServerState {
+            durable: audit.as_ref().ok().map(|audit| audit.last),
+            disk: disk.as_ref().ok().cloned(),
+            unreadable: disk.err().cloned(),
+            contents: self.remains.as_ref().map(|remains| remains.take()).unwrap_or_default(),
+            ..self.state.clone()
+        }
     }
 
     /// What recovery would find if all that is not synced were lost.
@@ -137,6 +161,7 @@ impl World {
         (machine.state.serving, machine.stopping) = (false, false);
         machine.ledger = Ledger::default();
         machine.disk.abandon_jobs();
+        self.note_uptime();
         self.executor.kill(node);
         self.agenda.clear(node);
         self.drop_pauses(node);

@@ -1,6 +1,8 @@
 //! Hosts one process of the server: hands it batches of inputs and carries out its effects.
 
+use std::cell::Cell;
 use std::net::{Ipv4Addr, SocketAddr};
+use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,6 +11,7 @@ use hashbrown::HashMap;
 use zoosim_check::{Property, ServerEvent};
 use zoosim_server::Server;
 use zoosim_server::config::{Address, ServerId};
+use zoosim_server::inspect::Contents;
 use zoosim_server::io::{ConnId, DiskOp, Effect, Now, Remote};
 
 use super::hooks::SimHooks;
@@ -17,6 +20,7 @@ use crate::clock::{NEVER, Nanos, nanos};
 use crate::executor::Life;
 use crate::net::End;
 use crate::plan::Ensemble;
+use crate::sandbox;
 use crate::story::Party;
 use crate::world::{self, Shared, World};
 
@@ -37,6 +41,16 @@ struct Process {
     /// The last deadline, on the server's clock and in true time.
     deadline: (Duration, Nanos),
     idle_spins: u32,
+    remains: Option<Rc<Cell<Contents>>>,
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if let Some(remains) = &self.remains {
+            // A server that panicked may have left its tree half changed.
+            remains.set(sandbox::catch(|| self.server.contents()).unwrap_or_default());
+        }
+    }
 }
 
 pub async fn run(node: Node) {
@@ -54,6 +68,8 @@ impl Process {
         let config = world.plan.ensemble.config(world.servers[node].state.id);
         let entropy = world.servers[node].entropy.entropy();
         let hooks = SimHooks::new(shared.clone(), node, world.options.bug);
+        let remains = world.options.story.then(Rc::default);
+        world.servers[node].remains = remains.clone();
         drop(world);
         Process {
             server: Server::new(config, entropy, hooks, now),
@@ -66,6 +82,7 @@ impl Process {
             heard: Vec::new(),
             deadline: (Duration::MAX, NEVER),
             idle_spins: 0,
+            remains,
         }
     }
 

@@ -3,12 +3,13 @@
 use zoosim_check::{self as check, Observation, ServerEvent};
 use zoosim_server::config::Membership;
 use zoosim_server::hooks::{Cause, Event, Standing, StepDown, SyncKind};
+use zoosim_server::inspect;
 use zoosim_wire::{ErrorCode, Zxid};
 
 use super::Ledger;
 use crate::agenda::Node;
 use crate::faults::moments;
-use crate::story::{Activity, Happening};
+use crate::story::{Activity, Happening, WriteStep};
 use crate::world::World;
 
 impl World {
@@ -24,10 +25,10 @@ impl World {
         if !steps_down {
             self.note_event(node, event);
         }
-        if self.options.story
-            && let Some(happening) = happening(event)
-        {
-            self.tell(Some(node), || happening);
+        if self.options.story {
+            for happening in [write_step(event), happening(event)].into_iter().flatten() {
+                self.tell(Some(node), || happening);
+            }
         }
         self.pass_to_checker(node, event);
         match *event {
@@ -74,6 +75,7 @@ impl World {
             Event::Looking { .. } | Event::SteppedDown(_) => {
                 state.activity = Activity::Looking;
                 state.serving = false;
+                self.note_uptime();
             }
             Event::Elected { leader } => {
                 let leads = leader == state.id;
@@ -84,7 +86,10 @@ impl World {
                 state.activity = Activity::Leading;
                 self.elections += 1;
             }
-            Event::Serving { read_only } => state.serving = !read_only,
+            Event::Serving { read_only } => {
+                state.serving = !read_only;
+                self.note_uptime();
+            }
             Event::EpochsStored { accepted, current, standing } => {
                 machine.may_have_lost |= standing == Standing::Intact;
                 (state.accepted_epoch, state.current_epoch) = (accepted, current);
@@ -198,6 +203,22 @@ fn members(version: Zxid, membership: &Membership) -> check::Membership {
 
 fn observers(membership: &Membership) -> Vec<u64> {
     membership.members.keys().copied().filter(|&id| !membership.is_voter(id)).collect()
+}
+
+fn write_step(event: &Event<'_>) -> Option<Happening> {
+    Some(Happening::Write(match *event {
+        Event::Proposed { zxid, body, .. } => {
+            WriteStep::Proposed { zxid, text: inspect::transaction(body) }
+        }
+        Event::Logging { last, .. } => WriteStep::Logging { last },
+        Event::Acked { zxid } => WriteStep::Acked { last: zxid },
+        Event::Committed { zxid, quorum } => {
+            WriteStep::Committed { last: zxid, quorum: quorum.to_vec() }
+        }
+        Event::Applied { zxid, .. } => WriteStep::Applied { zxid },
+        Event::Loaded { zxid, .. } => WriteStep::Loaded { zxid },
+        _ => return None,
+    }))
 }
 
 fn happening(event: &Event<'_>) -> Option<Happening> {

@@ -13,8 +13,7 @@ use std::time::Duration;
 use zoosim_wire::Zxid;
 
 use contacts::Contacts;
-pub use notice::State;
-use notice::{Knock, Notice, Vote};
+pub use notice::{Knock, Notice, State, Vote};
 pub use subscribers::Subscribers;
 
 use super::Quorums;
