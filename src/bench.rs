@@ -9,7 +9,12 @@ use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, RangedU64ValueParser as Between};
 use serde_json::{Value, json};
-use zoosim_load::{Comparison, Contender, Load, Measurement, Pace, ROWS, Row};
+use zoosim_load::{
+    Comparison, Contender, Load, MAIN_ROWS, MORE_ROWS, Measurement, Pace, Row, Subject,
+};
+
+/// Names all of `MORE_ROWS`.
+const MORE: &str = "more";
 
 /// Loads any ZooKeeper-compatible ensemble, checks its replies, and reads the writes back.
 #[derive(clap::Args)]
@@ -17,15 +22,16 @@ use zoosim_load::{Comparison, Contender, Load, Measurement, Pace, ROWS, Row};
     zoosim bench --compare '/opt/zookeeper/lib/*'")]
 #[command(group = clap::ArgGroup::new("target").required(true).args(["hosts", "compare"]))]
 pub struct Args {
-    /// What to measure; all by default. The last four need --compare
-    #[arg(value_name = "ROW", value_parser = PossibleValuesParser::new(ROWS.iter().map(|row| row.0)))]
+    /// What to measure: by default the rows up to memory, and with `more` those after it. Rows that
+    /// start, stop or set up servers need --compare
+    #[arg(value_name = "ROW", value_parser = PossibleValuesParser::new(MAIN_ROWS.iter().chain(MORE_ROWS).map(|row| row.name).chain([MORE])))]
     rows: Vec<String>,
 
     /// The servers to load, as host:port,host:port
     #[arg(long, value_delimiter = ',', value_parser = resolve)]
     hosts: Vec<SocketAddr>,
 
-    /// For each row, start three Apache servers from these jars on loopback, then three of ours
+    /// For each row, start Apache servers from these jars on loopback, then as many of ours
     #[arg(long, value_name = "CLASSPATH")]
     compare: Option<String>,
 
@@ -53,9 +59,9 @@ pub struct Args {
     #[arg(long, value_parser = Between::<usize>::new().range(1..=100_000))]
     in_flight: Option<usize>,
 
-    /// Bytes in each value
-    #[arg(long, default_value_t = 100, value_parser = Between::<usize>::new().range(4..=16 << 20))]
-    value_size: usize,
+    /// Bytes in each value, in place of the row's own number
+    #[arg(long, value_parser = Between::<usize>::new().range(4..=16 << 20))]
+    value_size: Option<usize>,
 
     /// Print an array with an object for each row
     #[arg(long)]
@@ -84,11 +90,12 @@ pub fn run(args: Args) -> crate::Exit {
         rate: args.rate.map(f64::from),
     };
     let mut results = Vec::new();
-    for (name, row) in rows {
-        let measured = match (&args.compare, row) {
-            (Some(classpath), _) => compare(classpath, row, pace, &args),
-            (None, Row::Load(load)) => load.run(&args.hosts, pace).map(describe),
-            (None, _) => unreachable!("these rows were refused"),
+    for row @ Row { name, .. } in rows {
+        let measured = match &args.compare {
+            Some(classpath) => compare(classpath, row, pace, &args),
+            None => {
+                row.plain_load().expect("others were refused").run(&args.hosts, pace).map(describe)
+            }
         };
         let (cells, mut result) = match measured {
             Err(zoosim_load::Error::Wrong(message)) => {
@@ -99,7 +106,7 @@ pub fn run(args: Args) -> crate::Exit {
         };
         result["row"] = name.into();
         let mut shape = String::new();
-        if let Row::Load(load) = row {
+        if let Subject::Load(load) = row.subject {
             result["load"] = json!(load);
             shape = format!("{}x{}", load.connections, load.in_flight);
         }
@@ -119,22 +126,24 @@ pub fn run(args: Args) -> crate::Exit {
 }
 
 impl Args {
-    fn rows(&self) -> Result<Vec<(&'static str, Row)>, String> {
+    fn rows(&self) -> Result<Vec<Row>, String> {
+        let is_named = |name| self.rows.iter().any(|wanted| wanted == name);
+        let main = MAIN_ROWS.iter().map(|&row| (row, self.rows.is_empty()));
         let mut rows = Vec::new();
-        for &(name, row) in ROWS {
-            let named = self.rows.iter().any(|wanted| wanted == name);
-            match row {
-                _ if !named && !self.rows.is_empty() => {}
-                Row::Load(load) => {
-                    let connections = self.connections.unwrap_or(load.connections);
-                    let in_flight = self.in_flight.unwrap_or(load.in_flight);
-                    let load = Load { connections, in_flight, value_size: self.value_size, ..load };
-                    rows.push((name, Row::Load(load)));
-                }
-                _ if self.compare.is_some() => rows.push((name, row)),
-                _ if named => return Err(format!("row {name} needs --compare")),
-                _ => {}
+        for (mut row, implied) in main.chain(MORE_ROWS.iter().map(|&row| (row, is_named(MORE)))) {
+            let is_possible = self.compare.is_some() || row.plain_load().is_some();
+            if is_named(row.name) && !is_possible {
+                return Err(format!("row {} needs --compare", row.name));
             }
+            if let Subject::Load(load) = &mut row.subject {
+                *load = Load {
+                    connections: self.connections.unwrap_or(load.connections),
+                    in_flight: self.in_flight.unwrap_or(load.in_flight),
+                    value_size: self.value_size.unwrap_or(load.value_size),
+                    ..*load
+                };
+            }
+            rows.extend((is_possible && (implied || is_named(row.name))).then_some(row));
         }
         Ok(rows)
     }
@@ -158,7 +167,8 @@ fn compare(
     args: &Args,
 ) -> zoosim_load::Result<(Cells, Value)> {
     let apache = Contender::apache(classpath)?.measure(row, pace, &args.dir)?;
-    let zoosim = Contender::zoosim(std::env::current_exe()?).measure(row, pace, &args.dir)?;
+    let zoosim =
+        Contender::Zoosim { program: std::env::current_exe()? }.measure(row, pace, &args.dir)?;
     let ratio = zoosim.ratio_to(&apache);
     let value = |side: &Comparison| format!("{:.0}{}", side.value, side.unit);
     let p99 = |side: &Comparison| side.p99_ms.map(|ms| format!("{ms:.2}")).unwrap_or_default();
@@ -168,6 +178,6 @@ fn compare(
 }
 
 fn print_line(name: &str, shape: &str, cells: &Cells) -> std::io::Result<()> {
-    let cells: String = cells.iter().map(|cell| format!("{cell:>12}")).collect();
-    writeln!(stdout(), "{name:<9}{shape:>7}{cells}")
+    let cells: String = cells.iter().map(|cell| format!("{cell:>13}")).collect();
+    writeln!(stdout(), "{name:<12}{shape:>8}{cells}")
 }

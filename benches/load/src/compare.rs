@@ -1,27 +1,32 @@
-//! Measures a row on three fresh servers of one make, with nothing else running.
+//! Measures a row on fresh servers of one make, with nothing else running.
 
 use std::ffi::OsString;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use zoosim_wire::Request;
 
 use crate::fleet::Fleet;
+use crate::load::new_root;
 use crate::requests::create;
-use crate::rows::new_root;
-use crate::{Ensemble, Error, Pace, Result, Row, check};
+use crate::usage::{cpu_time, live_heap_mib, resident_mib};
+use crate::{Ensemble, Error, Pace, Result, Row, Subject, check, tls};
 
-const SETTINGS: &str = "tickTime=2000\ninitLimit=30\nsyncLimit=5\nsnapCount=1000000\n\
+const SETTINGS: &str = "tickTime=2000\ninitLimit=30\nsyncLimit=5\n\
     globalOutstandingLimit=10000\nmaxClientCnxns=0\nadmin.enableServer=false\n";
 
-const JVM_FLAGS: &str = "-Xms1g -Xmx4g -XX:+UseParallelGC -Dzookeeper.nio.numWorkerThreads=0 \
+/// They make Apache fastest on a small machine.
+const JVM_FLAGS: &str = "-Xms1g -XX:+UseParallelGC -Dzookeeper.nio.numWorkerThreads=0 \
     -Dzookeeper.commitProcessor.numWorkerThreads=0";
 
-const PARENTS: usize = 1000;
 const CHILDREN: usize = 1000;
 
-/// The command that starts one make of server.
-pub struct Contender(Vec<OsString>);
+/// One make of server.
+pub enum Contender {
+    Zoosim { program: PathBuf },
+    Apache { classpath: OsString },
+}
 
 /// One make's side of a comparison.
 #[derive(Clone, Debug, serde::Serialize)]
@@ -29,9 +34,16 @@ pub struct Comparison {
     pub value: f64,
     pub unit: &'static str,
     pub p99_ms: Option<f64>,
+    pub max_ms: Option<f64>,
+    /// Of the largest server, in the end.
+    pub resident_mib: f64,
 }
 
 impl Comparison {
+    fn new(value: f64, unit: &'static str) -> Comparison {
+        Comparison { value, unit, p99_ms: None, max_ms: None, resident_mib: 0.0 }
+    }
+
     /// How many times better this is.
     pub fn ratio_to(&self, other: &Comparison) -> f64 {
         if self.unit == "/s" { self.value / other.value } else { other.value / self.value }
@@ -39,80 +51,124 @@ impl Comparison {
 }
 
 impl Contender {
-    pub fn zoosim(program: PathBuf) -> Contender {
-        Contender(vec![program.into(), "serve".into()])
-    }
-
-    /// Apache ZooKeeper, with the JVM settings that make it fastest on a small machine.
     pub fn apache(classpath: &str) -> Result<Contender> {
         // Each server runs in a folder of its own.
         let entries = std::env::split_paths(classpath).map(std::path::absolute);
         let classpath = std::env::join_paths(entries.collect::<std::io::Result<Vec<_>>>()?);
         let classpath = classpath.map_err(|error| Error::Failed(error.to_string()))?;
-        let mut command = vec!["java".into(), "-cp".into(), classpath];
-        command.extend(JVM_FLAGS.split(' ').map(OsString::from));
-        command.push("org.apache.zookeeper.server.quorum.QuorumPeerMain".into());
-        Ok(Contender(command))
+        Ok(Contender::Apache { classpath })
+    }
+
+    fn command(&self, nodes: usize) -> Vec<OsString> {
+        match self {
+            Contender::Zoosim { program } => vec![program.into(), "serve".into()],
+            Contender::Apache { classpath } => {
+                let heap = format!("-Xmx{}g", 4.max(nodes / 800_000));
+                let mut command = vec!["java".into(), "-cp".into(), classpath.clone(), heap.into()];
+                command.extend(JVM_FLAGS.split(' ').map(OsString::from));
+                command.push("org.apache.zookeeper.server.quorum.QuorumPeerMain".into());
+                command
+            }
+        }
     }
 
     /// The servers keep their data under `dir`.
     pub fn measure(&self, row: Row, pace: Pace, dir: &Path) -> Result<Comparison> {
-        let mut ensemble = Ensemble::new(self.0.clone(), 3, SETTINGS, dir)?;
-        let launch = time_to_write(&mut ensemble, Ensemble::start_all)?;
+        let Row { subject, setting, .. } = row;
+        let settings = format!("{SETTINGS}snapCount={}\n", setting.snap_count);
+        let command = self.command(setting.nodes);
+        let ensemble = &mut Ensemble::new(command, setting.servers, &settings, dir)?;
+        let tls = setting.tls.then(|| tls::secure(ensemble)).transpose()?;
+        let launch = time_to_write(ensemble, ensemble.servers(), Ensemble::start_all)?;
         let leader = ensemble.leader()?;
         // A load of one connection goes to a follower, as most clients do.
-        let hosts = [1, 2, 0].map(|after| ensemble.host((leader + after) % 3));
-        match row {
-            Row::Load(load) => {
-                let (measured, _) =
-                    load.run_on(&mut Fleet::connect(&hosts, load.connections)?, pace)?;
-                let p99_ms = Some(measured.p99_ms);
-                Ok(Comparison { value: measured.per_second, unit: "/s", p99_ms })
+        let order: Vec<_> = (1..=setting.servers).map(|n| (leader + n) % setting.servers).collect();
+        let mut hosts: Vec<_> = order.iter().map(|&server| ensemble.host(server)).collect();
+        let follower = order[0];
+        if matches!(subject, Subject::CatchUp) {
+            ensemble.kill(follower);
+        }
+        let up = &hosts[usize::from(matches!(subject, Subject::CatchUp))..];
+        let root = fill(&mut Fleet::connect(up, up.len())?, setting.nodes)?;
+
+        let measured = match subject {
+            Subject::Load(load) => {
+                for (host, &server) in hosts.iter_mut().zip(&order).filter(|_| setting.tls) {
+                    host.set_port(ensemble.ports[server].numbers[1]);
+                }
+                let fleet = &mut Fleet::connect_over(tls, &hosts, load.connections)?;
+                let (measured, _) = load.run_on(fleet, pace)?;
+                let (p99_ms, max_ms) = (Some(measured.p99_ms), Some(measured.max_ms));
+                Comparison { p99_ms, max_ms, ..Comparison::new(measured.per_second, "/s") }
             }
-            Row::Launch => Ok(launch),
-            Row::Failover => time_to_write(&mut ensemble, |ensemble| {
+            Subject::Launch => launch,
+            Subject::Failover => time_to_write(ensemble, ensemble.servers(), |ensemble| {
                 ensemble.kill(leader);
                 Ok(())
-            }),
-            Row::Restart => {
-                let root = fill(&mut Fleet::connect(&hosts, 3)?)?;
+            })?,
+            Subject::Restart => {
                 ensemble.kill_all();
-                let restart = time_to_write(&mut ensemble, Ensemble::start_all)?;
-                ensemble.leader()?;
-                count(&mut Fleet::connect(&hosts, 1)?, &root)?;
-                Ok(restart)
+                time_to_write(ensemble, ensemble.servers(), Ensemble::start_all)?
             }
-            Row::Memory => {
-                fill(&mut Fleet::connect(&hosts, 3)?)?;
-                let mut value = 0.0;
-                for server in ensemble.servers() {
-                    let pid = ensemble.process(server).expect("it was started").id();
-                    value = resident_mib(pid)?.max(value);
-                }
-                Ok(Comparison { value, unit: " MiB", p99_ms: None })
+            Subject::CatchUp => {
+                time_to_write(ensemble, follower..follower + 1, |all| all.start(follower))?
             }
+            Subject::Heap if matches!(self, Contender::Apache { .. }) => {
+                Comparison::new(largest(ensemble, live_heap_mib)?, " MiB")
+            }
+            Subject::Memory | Subject::Heap => {
+                Comparison::new(largest(ensemble, resident_mib)?, " MiB")
+            }
+            Subject::Idle => idle(ensemble, &mut Fleet::connect(&hosts, 12)?, pace)?,
+        };
+        if setting.nodes > 0 {
+            ensemble.leader()?;
+            count(&mut Fleet::connect(&hosts, 1)?, &root, setting.nodes)?;
         }
+        Ok(Comparison { resident_mib: largest(ensemble, resident_mib)?, ..measured })
     }
 }
 
-/// From the start of `action` until a new session on any server has written a node.
+fn pids(ensemble: &mut Ensemble) -> Vec<u32> {
+    ensemble.servers().filter_map(|server| Some(ensemble.process(server)?.id())).collect()
+}
+
+fn largest(ensemble: &mut Ensemble, size: fn(u32) -> Result<f64>) -> Result<f64> {
+    pids(ensemble).into_iter().try_fold(0.0, |most, pid| Ok(size(pid)?.max(most)))
+}
+
+fn idle(ensemble: &mut Ensemble, fleet: &mut Fleet, pace: Pace) -> Result<Comparison> {
+    let mut used_after = |time: Duration| -> Result<Duration> {
+        let end = fleet.now() + time;
+        while let Some(left) = end.checked_sub(fleet.now()) {
+            fleet.turn(left, |_, _, _| Ok(()))?;
+        }
+        pids(ensemble).into_iter().map(cpu_time).sum()
+    };
+    let before = used_after(pace.warm_up)?;
+    let used = used_after(pace.duration)?.saturating_sub(before);
+    Ok(Comparison::new(60e3 * used.div_duration_f64(pace.duration), " ms/min"))
+}
+
+/// From the start of `action` until a new session on one of `servers` has written a node.
 fn time_to_write(
     ensemble: &mut Ensemble,
+    servers: Range<usize>,
     action: impl FnOnce(&mut Ensemble) -> Result<()>,
 ) -> Result<Comparison> {
     let started = Instant::now();
     action(ensemble)?;
-    let mut servers = ensemble.servers().cycle();
+    let mut servers = servers.cycle();
     ensemble.retry(Duration::from_millis(2), |ensemble| {
         let host = ensemble.host(servers.next().expect("a cycle has no end"));
         new_root(&mut Fleet::connect(&[host], 1)?)
     })?;
-    Ok(Comparison { value: started.elapsed().as_secs_f64() * 1e3, unit: " ms", p99_ms: None })
+    Ok(Comparison::new(started.elapsed().as_secs_f64() * 1e3, " ms"))
 }
 
-fn fill(fleet: &mut Fleet) -> Result<String> {
+fn fill(fleet: &mut Fleet, nodes: usize) -> Result<String> {
     let root = new_root(fleet)?;
-    let paths = (0..PARENTS).map(|parent| format!("{root}/{parent}")).flat_map(|parent| {
+    let paths = (0..nodes / CHILDREN).map(|parent| format!("{root}/{parent}")).flat_map(|parent| {
         [parent.clone()].into_iter().chain((0..CHILDREN).map(move |n| format!("{parent}/node-{n}")))
     });
     fleet.run(paths.map(|path| create(path, &[0; 100])))?;
@@ -120,18 +176,11 @@ fn fill(fleet: &mut Fleet) -> Result<String> {
     Ok(root)
 }
 
-fn count(fleet: &mut Fleet, root: &str) -> Result<()> {
+fn count(fleet: &mut Fleet, root: &str, nodes: usize) -> Result<()> {
     let exists =
         |parent| (0, Request::Exists { path: format!("{root}/{parent}").into(), watch: false });
-    fleet.call_all((0..PARENTS).map(exists), |_, response| {
+    fleet.call_all((0..nodes / CHILDREN).map(exists), |_, response| {
         let whole = response.stat().is_some_and(|stat| stat.num_children as usize == CHILDREN);
-        check(whole, || format!("expected {CHILDREN} children after the restart: {response}"))
+        check(whole, || format!("expected {CHILDREN} children: {response}"))
     })
-}
-
-fn resident_mib(pid: u32) -> Result<f64> {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmRSS:")?.strip_suffix("kB"));
-    let kib = kib.and_then(|kib| kib.trim().parse::<f64>().ok());
-    Ok(kib.ok_or(Error::Failed(format!("process {pid} shows no VmRSS")))? / 1024.0)
 }

@@ -2,14 +2,16 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use mio::net::TcpStream;
 use mio::{Events, Interest, Poll, Token};
+use rustls::{ClientConfig, ClientConnection, StreamOwned};
 use zoosim_client::{Answer, Ending, Event, Loss, Session, Settings};
 use zoosim_wire::{Container, Raw, Request, Response};
 
-use crate::{Error, Result};
+use crate::{Error, Result, tls};
 
 /// How often idle sessions get the chance to ping or to give up.
 const SWEEP: Duration = Duration::from_millis(200);
@@ -23,10 +25,15 @@ pub struct Tag {
     pub expected: usize,
 }
 
+trait Socket: Read + Write {}
+
+impl<T: Read + Write> Socket for T {}
+
 struct Client {
     session: Session<Tag>,
     host: SocketAddr,
-    socket: Option<TcpStream>,
+    tls: Option<Arc<ClientConfig>>,
+    socket: Option<Box<dyn Socket>>,
     unsent: Vec<u8>,
     touched: bool,
 }
@@ -44,6 +51,14 @@ pub struct Fleet {
 impl Fleet {
     /// Opens `count` sessions, spread over the hosts in turn.
     pub fn connect(hosts: &[SocketAddr], count: usize) -> Result<Fleet> {
+        Fleet::connect_over(None, hosts, count)
+    }
+
+    pub fn connect_over(
+        tls: Option<Arc<ClientConfig>>,
+        hosts: &[SocketAddr],
+        count: usize,
+    ) -> Result<Fleet> {
         rlimit::increase_nofile_limit(count as u64 + 256)?;
         let mut fleet = Fleet {
             clients: Vec::new(),
@@ -56,8 +71,8 @@ impl Fleet {
         };
         for (index, &host) in hosts.iter().cycle().take(count).enumerate() {
             let session = Session::new(Settings::default());
-            let unsent = Vec::new();
-            fleet.clients.push(Client { session, host, socket: None, unsent, touched: false });
+            let (tls, unsent) = (tls.clone(), Vec::new());
+            fleet.clients.push(Client { session, host, tls, socket: None, unsent, touched: false });
             fleet.touch(index);
             // One at a time, as a crowd overflows the backlog of 50 that Apache listens with.
             while !fleet.session(index).is_connected() {
@@ -184,27 +199,34 @@ impl Client {
             return Err(Error::Failed(loss.to_string()));
         }
         if dial {
-            let socket = self.socket.insert(TcpStream::connect(self.host)?);
-            socket.set_nodelay(true)?;
+            let mut tcp = TcpStream::connect(self.host)?;
+            tcp.set_nodelay(true)?;
             // The handshake goes out when the socket turns writable.
-            return Ok(poll.registry().register(
-                socket,
-                token,
-                Interest::READABLE | Interest::WRITABLE,
-            )?);
+            poll.registry().register(&mut tcp, token, Interest::READABLE | Interest::WRITABLE)?;
+            self.socket = Some(match self.tls.clone() {
+                None => Box::new(tcp),
+                Some(config) => {
+                    let session = ClientConnection::new(config, self.host.ip().into());
+                    Box::new(StreamOwned::new(session.map_err(tls::failed)?, tcp))
+                }
+            });
+            return Ok(());
         }
         Ok(self.write()?)
     }
 
     fn write(&mut self) -> io::Result<()> {
-        while let Some(socket) = self.socket.as_mut().filter(|_| !self.unsent.is_empty()) {
-            match socket.write(&self.unsent) {
-                Ok(count) => drop(self.unsent.drain(..count)),
-                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
-                Err(error) => return Err(error),
+        let Some(socket) = &mut self.socket else { return Ok(()) };
+        let mut send = || {
+            while !self.unsent.is_empty() {
+                let count = socket.write(&self.unsent)?;
+                self.unsent.drain(..count);
             }
-        }
-        Ok(())
+            socket.flush()
+        };
+        send().or_else(
+            |error| if error.kind() == ErrorKind::WouldBlock { Ok(()) } else { Err(error) },
+        )
     }
 
     fn read(
@@ -239,7 +261,7 @@ impl Client {
             });
             failure.map_or(Ok(()), Err)?;
             // A short read has emptied the socket, and more bytes make a new event.
-            if count < buffer.len() {
+            if count < buffer.len() && self.tls.is_none() {
                 break;
             }
         }

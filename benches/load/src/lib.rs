@@ -3,16 +3,20 @@
 mod compare;
 mod ensemble;
 mod fleet;
+mod load;
 mod meter;
 mod requests;
 mod rows;
 mod sessions;
+mod tls;
+mod usage;
 mod watchers;
 
 pub use compare::{Comparison, Contender};
 pub use ensemble::{Ensemble, Ports, four_letters};
+pub use load::{Kind, Load};
 pub use meter::{Measurement, Pace};
-pub use rows::{Kind, Load, ROWS, Row};
+pub use rows::{MAIN_ROWS, MORE_ROWS, Row, Subject};
 
 #[derive(Debug)]
 pub enum Error {

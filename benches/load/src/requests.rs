@@ -13,10 +13,9 @@ use crate::fleet::{Fleet, Tag, response};
 use crate::meter::{Measurement, Meter, Pace};
 use crate::{Kind, Load, Result, check};
 
-/// The nodes that each client reads and writes, in turn.
-const NODES: usize = 100;
+/// Of this many created nodes, one is read back.
+const SAMPLE: usize = 100;
 const MULTI_STEPS: usize = 5;
-const CHILDREN: usize = 1000;
 
 pub fn create(path: impl Into<Blob>, data: &[u8]) -> Request {
     Request::Create(Create::new(path, data, CreateMode::Persistent))
@@ -45,7 +44,7 @@ pub struct Requests {
 
 impl Requests {
     pub fn set_up(fleet: &mut Fleet, load: Load, root: &str) -> Result<Requests> {
-        let nodes = if load.kind == Kind::Children { CHILDREN } else { NODES };
+        let nodes = load.nodes;
         let lane = |client| {
             let parent = format!("{root}/{client}");
             let paths = (0..nodes).map(|node| format!("{parent}/node-{node:04}")).collect();
@@ -92,7 +91,7 @@ impl Requests {
             Kind::Mixed => usize::from(lane.requests.is_multiple_of(10)),
             _ => 0,
         };
-        let node = if steps > 0 { lane.writes } else { lane.requests } % NODES;
+        let node = if steps > 0 { lane.writes } else { lane.requests } % self.load.nodes;
         lane.writes += steps;
         lane.versions[node..node + steps].iter_mut().for_each(|version| *version += 1);
         self.value[..4].copy_from_slice(&lane.versions[node].to_be_bytes());
@@ -101,7 +100,12 @@ impl Requests {
         let (data, path) = (Some(&self.value[..]), |node: usize| Some(lane.paths[node].as_bytes()));
         let set = |node| Request::SetData { path: path(node), data, version: ANY_VERSION };
         let open = AclList::OPEN;
-        let request = match self.load.kind {
+        let kind = match self.load.kind {
+            Kind::ChangingChildren if lane.requests.is_multiple_of(2) => Kind::Children,
+            Kind::ChangingChildren => Kind::Create,
+            kind => kind,
+        };
+        let request = match kind {
             Kind::Create => {
                 tag.expected = lane.created;
                 lane.created += 1;
@@ -117,11 +121,14 @@ impl Requests {
                     via: CreateOp::Create,
                 })
             }
-            Kind::Children => Request::GetChildren {
-                path: Some(lane.parent.as_bytes()),
-                watch: false,
-                stat: false,
-            },
+            Kind::Children => {
+                tag.expected = lane.paths.len() + lane.created;
+                Request::GetChildren {
+                    path: Some(lane.parent.as_bytes()),
+                    watch: false,
+                    stat: false,
+                }
+            }
             Kind::Multi => Request::Multi { ops: (node..node + steps).map(set).collect() },
             _ if steps > 0 => set(node),
             _ => Request::GetData { path: path(node), watch: false },
@@ -129,7 +136,7 @@ impl Requests {
         fleet.submit(client, &request, tag);
     }
 
-    /// `expected` is a version, or the name of a new node.
+    /// `expected` is a version, the name of a new node, or a number of children.
     fn judge(&self, response: &Response<Raw<'_>>, expected: usize) -> Result<()> {
         let right = match response {
             Response::Stat(stat) => stat.version as usize == expected,
@@ -142,7 +149,7 @@ impl Requests {
                 let name = path.bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default();
                 str::from_utf8(name).is_ok_and(|name| name.parse() == Ok(expected))
             }
-            Response::Children { names, .. } => names.len() == CHILDREN,
+            Response::Children { names, .. } => names.len() == expected,
             Response::Multi(steps) => {
                 let right = |step: &OpResult<_>| match step {
                     OpResult::Ok(_, response) => self.judge(response, expected).is_ok(),
@@ -173,7 +180,7 @@ impl Requests {
                     format!("expected {expected} children: {response}")
                 })
             })?;
-            let sample = (0..lane.created).rev().step_by(NODES);
+            let sample = (0..lane.created).rev().step_by(SAMPLE);
             let sample = sample.map(|name| get(&format!("{}/{name}", lane.parent)));
             fleet.call_all(sample, |_, response| self.judge(&response, 0))?;
         }
