@@ -6,6 +6,7 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::sync::{Arc, Mutex, MutexGuard, mpsc};
 
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
 use zoosim_server::io::{Dir, DiskError, DiskOp, DiskOutput, DiskResult, File};
 
 use crate::folders::{Folders, private, sync_dir};
@@ -44,6 +45,11 @@ impl Disk {
                 return Ok(DiskOutput::Data(bytes.into()));
             }
             DiskOp::Create { file, len } => {
+                if let File::Log(_) = file {
+                    let logs = self.handles().clone().into_iter();
+                    logs.filter(|(file, _)| matches!(file, File::Log(_)))
+                        .for_each(|(_, full)| uncache(&full));
+                }
                 private()
                     .create(true)
                     .truncate(true)
@@ -53,7 +59,13 @@ impl Disk {
             DiskOp::Write { file, offset, ref bytes } => {
                 self.open(file)?.write_all_at(bytes, offset)?;
             }
-            DiskOp::Sync(file) => self.open(file)?.sync_data()?,
+            DiskOp::Sync(file) => {
+                let handle = self.open(file)?;
+                handle.sync_data()?;
+                if matches!(file, File::Snapshot(_)) {
+                    uncache(&handle);
+                }
+            }
             DiskOp::Rename { from, to } => {
                 fs::rename(self.folders.path(from), self.folders.path(to))?;
                 drop((self.take(from), self.take(to)));
@@ -126,6 +138,12 @@ impl Disk {
         };
         format!("{verb} {}", path.display())
     }
+}
+
+/// Frees the cached pages of a file that is seldom read again. Writing then goes round in the same
+/// few pages, where new ones would cost more than the writing itself on a virtual machine.
+fn uncache(file: &fs::File) {
+    _ = posix_fadvise(file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
 }
 
 /// A thread that runs jobs in order, and ends when this is dropped.

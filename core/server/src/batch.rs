@@ -5,6 +5,9 @@
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use zoosim_wire::Zxid;
 
+/// A builder gives up a larger buffer, which only a rare transaction needs.
+const KEEP_UP_TO: usize = 4 << 20;
+
 const HEADER: usize = 12;
 
 #[derive(Clone, Copy, Debug)]
@@ -125,7 +128,12 @@ impl BatchBuilder {
     }
 
     pub fn take(&mut self) -> Option<Batch> {
-        let bytes = self.bytes.split().freeze();
+        // The history keeps a batch, so a copy that fits is cheaper than a buffer with room to spare.
+        let bytes = Bytes::copy_from_slice(&self.bytes);
+        self.bytes.clear();
+        if self.bytes.capacity() > KEEP_UP_TO {
+            self.bytes = BytesMut::new();
+        }
         (!bytes.is_empty()).then_some(Batch { bytes, last: self.last })
     }
 }

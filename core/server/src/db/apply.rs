@@ -77,7 +77,8 @@ impl Database {
             Step::Check { .. } => return,
         };
         let parent = parent_too.then(|| self.parent_of(step.path())).flatten();
-        for id in self.tree.find(step.path()).into_iter().chain(parent) {
+        let exists = !matches!(step, Step::Create { .. });
+        for id in exists.then(|| self.tree.find(step.path())).flatten().into_iter().chain(parent) {
             if self.images.copy_out(&self.tree, id) {
                 hooks.mark(Mark::NodeCopiedOut);
             }

@@ -10,7 +10,10 @@ use crate::hooks::{Buggify, Event, Hooks, Mark, Standing};
 use crate::io::{Dir, DiskOp, DiskOutput, DiskResult, Effect, File, Lane};
 
 /// Syncing as we go keeps one great sync from stalling the log on a shared disk.
-const SYNC_EVERY: u64 = 16 << 20;
+const SYNC_EVERY: u64 = 4 << 20;
+/// A larger tree is written out again only for as much log, so that snapshots at most double the
+/// writing, and the log at most doubles the reading at a restart.
+const SMALL_SNAPSHOT: u64 = 1 << 20;
 
 impl SnapshotFile {
     /// The steps that add a slice of an image to this file.
@@ -81,9 +84,8 @@ impl Background {
 
     fn is_due<H: Hooks>(&self, env: &Env<H>) -> bool {
         let limits = &env.config.limits;
-        // A large tree is not written out again for a little more log.
-        let counted =
-            self.txns + self.head_start >= limits.snap_count && self.bytes >= self.last_len / 4;
+        let counted = self.txns + self.head_start >= limits.snap_count
+            && self.bytes + SMALL_SNAPSHOT >= self.last_len;
         self.txns > 0
             && (counted
                 || self.bytes >= limits.snap_bytes
