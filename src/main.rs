@@ -3,6 +3,7 @@
 mod bench;
 #[cfg(feature = "sim")]
 mod check;
+mod feed;
 #[cfg(feature = "sim")]
 mod hunt;
 #[cfg(feature = "sim")]
@@ -46,6 +47,7 @@ enum Command {
     Hunt(hunt::Args),
     Serve(serve::Args),
     Bench(bench::Args),
+    Feed(feed::Args),
 }
 
 fn main() -> ExitCode {
@@ -64,6 +66,7 @@ fn main() -> ExitCode {
         Command::Hunt(args) => hunt::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Bench(args) => bench::run(args),
+        Command::Feed(args) => feed::run(args),
     };
     exit.unwrap_or_else(|error| {
         eprintln!("error: {error}");

@@ -3,6 +3,7 @@
 mod bench;
 mod crowding;
 mod durability;
+mod feed;
 mod reconfig;
 mod security;
 mod starting;

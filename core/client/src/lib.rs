@@ -23,6 +23,7 @@
 mod api;
 mod chroot;
 mod event;
+pub mod feed;
 mod hosts;
 mod pending;
 #[cfg(feature = "tokio")]

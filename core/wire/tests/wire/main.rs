@@ -1,5 +1,6 @@
 //! The records against bytes written by hand, and against themselves.
 
+mod feed;
 mod frames;
 mod layouts;
 mod round_trips;
