@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{BufReader, Write};
+use std::mem::ManuallyDrop;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -26,8 +27,10 @@ pub struct Args {
 pub fn run(args: Args) -> crate::Exit {
     let name = args.history.display();
     let file = File::open(&args.history).map_err(|error| format!("{name}: {error}"))?;
-    let mut history =
-        History::read(BufReader::new(file)).map_err(|error| format!("{name}, {error}"))?;
+    let size = file.metadata()?.len();
+    let history = History::read_sized(BufReader::new(file), size);
+    // Freeing millions of records one by one would only delay the exit.
+    let mut history = ManuallyDrop::new(history.map_err(|error| format!("{name}, {error}"))?);
     history.transactions.take_if(|_| args.clients_only);
     let count = |is: fn(&Entry) -> bool| history.records.iter().filter(|r| is(&r.entry)).count();
     let requests = count(|entry| matches!(entry, Entry::Request(_)));

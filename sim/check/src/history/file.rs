@@ -1,16 +1,18 @@
 //! A history as JSON Lines: a header, then a line for each record and each transaction.
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, BufRead, Write};
 use std::time::Duration;
 
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 use zoosim_wire::{ConnectResponse, Reply, WatchEvent};
 
+use super::lines::Lines;
 use super::{ClosedBy, ConnectionId, Entry, History, Open, Record, Sent, Settings, Transaction};
 
 const VERSION: u32 = 1;
-const MAX_LINE: u64 = 64 << 20;
+/// Few lines of a history have fewer bytes.
+const SHORT_RECORD: u64 = 80;
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line}: {reason}")]
@@ -72,32 +74,30 @@ impl History {
         out.flush()
     }
 
-    pub fn read(mut input: impl BufRead) -> Result<History, BadHistory> {
-        let (mut parser, mut buffer, mut line) = (None::<Parser>, Vec::new(), 0);
-        loop {
-            buffer.clear();
-            let read = input.by_ref().take(MAX_LINE).read_until(b'\n', &mut buffer);
-            if matches!(read, Ok(0)) {
-                break;
-            }
-            line += 1;
-            let bad = |reason| BadHistory { line, reason };
-            if read.map_err(|error| bad(error.to_string()))? as u64 == MAX_LINE {
-                return Err(bad(format!("a line may have at most {} MiB", MAX_LINE >> 20)));
-            }
-            if buffer.starts_with(b"\xff\xfe") || buffer.starts_with(b"\xfe\xff") {
-                return Err(bad("the file is in UTF-16; save it as UTF-8".into()));
-            }
-            let text = buffer.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&buffer).trim_ascii_end();
-            match &mut parser {
-                _ if text.is_empty() => {}
-                None => parser = Some(Parser::new(text).map_err(bad)?),
-                Some(parser) => parser.line(text).map_err(bad)?,
-            }
-        }
-        let history = parser.ok_or_else(|| "the file is empty".into()).and_then(Parser::finish);
-        history.map_err(|reason| BadHistory { line: line.max(1), reason })
+    pub fn read(input: impl BufRead) -> Result<History, BadHistory> {
+        History::read_sized(input, 0)
     }
+
+    /// Takes less time and memory than [`read`](Self::read), given about how many bytes will come.
+    pub fn read_sized(input: impl BufRead, bytes: u64) -> Result<History, BadHistory> {
+        let mut lines = Lines::new(input);
+        let header = lines.first()?.ok_or("the file is empty".into());
+        let parser = header.and_then(|header| Parser::new(&header));
+        let mut parser = parser.map_err(|reason| lines.blame(reason))?;
+        // Room that stays unused costs nothing, whereas growing would copy every record.
+        _ = parser.history.records.try_reserve((bytes / SHORT_RECORD) as usize);
+        lines.parse_rest(Item::parse, |item| match item {
+            Item::Record(record) => parser.record(record),
+            Item::Transaction(transaction) => parser.transaction(transaction),
+        })?;
+        parser.finish().map_err(|reason| lines.blame(reason))
+    }
+}
+
+/// What a line says, before it is held against the lines above it.
+enum Item {
+    Record(Record),
+    Transaction(Transaction),
 }
 
 struct Parser {
@@ -107,8 +107,36 @@ struct Parser {
 }
 
 fn parse<'a, T: Deserialize<'a>>(text: &'a [u8]) -> Result<T, String> {
+    // Serde would test each string for UTF-8 by itself, which is slow for many short ones.
+    let parsed = match str::from_utf8(text) {
+        Ok(text) => serde_json::from_str(text),
+        Err(_) => serde_json::from_slice(text),
+    };
     // Serde counts lines within the text that it is given, so its line is always 1.
-    serde_json::from_slice(text).map_err(|error| error.to_string().replace(" line 1 ", " "))
+    parsed.map_err(|error| error.to_string().replace(" line 1 ", " "))
+}
+
+impl Item {
+    fn parse(text: &[u8]) -> Result<Item, String> {
+        let line: Line = parse(text)?;
+        let mut entries = (line.request.map(Entry::Request).into_iter())
+            .chain(line.reply.map(Entry::Reply))
+            .chain(line.event.map(Entry::Event))
+            .chain(line.open.map(Entry::Open))
+            .chain(line.connected.map(Entry::Connected))
+            .chain(line.closed.map(Entry::Closed));
+        match (line.transaction, entries.next(), entries.next()) {
+            (Some(transaction), None, _) => Ok(Item::Transaction(transaction)),
+            (None, Some(entry), None) => {
+                let time = Duration::from_nanos(line.time_ns.ok_or("missing field `time_ns`")?);
+                let connection = line.connection.ok_or("missing field `connection`")?;
+                Ok(Item::Record(Record { time, connection, entry }))
+            }
+            _ => Err("expected exactly one of `open`, `connected`, `request`, `reply`, `event`, \
+                      `closed` and `transaction`"
+                .into()),
+        }
+    }
 }
 
 impl Parser {
@@ -125,27 +153,6 @@ impl Parser {
         let transactions = announced.map(|_| Vec::new());
         let history = History { settings, records: Vec::new(), transactions };
         Ok(Parser { history, announced, stages: HashMap::default() })
-    }
-
-    fn line(&mut self, text: &[u8]) -> Result<(), String> {
-        let line: Line = parse(text)?;
-        let mut entries = (line.request.map(Entry::Request).into_iter())
-            .chain(line.reply.map(Entry::Reply))
-            .chain(line.event.map(Entry::Event))
-            .chain(line.open.map(Entry::Open))
-            .chain(line.connected.map(Entry::Connected))
-            .chain(line.closed.map(Entry::Closed));
-        match (line.transaction, entries.next(), entries.next()) {
-            (Some(transaction), None, _) => self.transaction(transaction),
-            (None, Some(entry), None) => {
-                let time = Duration::from_nanos(line.time_ns.ok_or("missing field `time_ns`")?);
-                let connection = line.connection.ok_or("missing field `connection`")?;
-                self.record(Record { time, connection, entry })
-            }
-            _ => Err("expected exactly one of `open`, `connected`, `request`, `reply`, `event`, \
-                      `closed` and `transaction`"
-                .into()),
-        }
     }
 
     fn transaction(&mut self, transaction: Transaction) -> Result<(), String> {

@@ -1,6 +1,7 @@
 //! What clients sent and received.
 
 mod file;
+mod lines;
 
 use std::net::IpAddr;
 use std::time::Duration;
