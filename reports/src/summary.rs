@@ -59,8 +59,10 @@ fn runs(totals: &Totals, cost: Option<Cost>) -> String {
     match cost {
         // The time of a failing campaign may be mostly shrinking.
         Some(Cost { wall, cpu }) if totals.failed == 0 && !cpu.is_zero() => {
-            let rate = totals.runs as f64 / cpu.as_secs_f64();
-            format!("{runs} in {}, {rate:.0} per CPU-second", span(wall))
+            let [rate, events] =
+                [totals.runs, totals.events].map(|it| it as f64 / cpu.as_secs_f64());
+            let (digits, events) = (if rate < 10.0 { 2 } else { 0 }, HumanCount(events as u64));
+            format!("{runs} in {}, {rate:.digits$} per CPU-second ({events} events)", span(wall))
         }
         Some(Cost { wall, .. }) => format!("{runs} in {}", span(wall)),
         None => runs.to_string(),

@@ -21,6 +21,14 @@ impl Script<'_> {
         }
     }
 
+    pub(super) fn plant_folders(&mut self, count: usize) -> Vec<Blob> {
+        let folders: Vec<Blob> = (1..=count).map(|n| format!("/folder-{n}").into()).collect();
+        for folder in &folders {
+            self.send_with(|script| script.create_at(folder.clone(), CreateMode::Persistent));
+        }
+        folders
+    }
+
     pub(super) fn new_node(&mut self, path: Blob, mode: CreateMode) -> Create {
         let mut create = Create::new(path, self.value(), mode);
         if create.via == CreateOp::Create2 && self.dice.percent(30) {

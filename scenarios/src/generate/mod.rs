@@ -20,6 +20,10 @@ use dice::{Choices, Stream};
 use nodes::Nodes;
 use reconfig::Seats;
 
+/// Moves after which new children go to a fresh folder. Queues only grow, so without this the
+/// bytes listed in a run would grow with the square of its length.
+const MOVES_PER_FOLDER: usize = 2000;
+
 /// What a workload needs to know of the rest of the plan.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
@@ -58,7 +62,11 @@ pub fn generate(
         .then(|| script.dice.index(count));
 
     script.plant();
-    for at in times {
+    let mut folders = script.plant_folders(ops.saturating_sub(1) / MOVES_PER_FOLDER).into_iter();
+    for (made, at) in times.into_iter().enumerate() {
+        if made > 0 && made.is_multiple_of(MOVES_PER_FOLDER) {
+            script.nodes.folder = folders.next();
+        }
         script.at = at;
         script.client = *script.dice.weighted(&shares).expect("there is a client");
         let hops = restless == Some(script.client) && script.dice.percent(30);

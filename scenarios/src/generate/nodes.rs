@@ -14,8 +14,12 @@ struct Node {
     children: usize,
 }
 
-/// Parents come before their children, and earlier nodes are hotter.
-pub struct Nodes(Vec<Node>);
+pub struct Nodes {
+    /// Parents come before their children, and earlier nodes are hotter.
+    all: Vec<Node>,
+    /// Where all new children go, once a long run has filled the usual places.
+    pub folder: Option<Blob>,
+}
 
 impl Nodes {
     pub fn new(count: usize, dice: &mut Stream) -> Nodes {
@@ -27,23 +31,26 @@ impl Nodes {
             let path = child(parent.map_or(&ROOT, |parent| &nodes[parent].path), &name);
             nodes.push(Node { path, parent, exists: false, children: 0 });
         }
-        Nodes(nodes)
+        Nodes { all: nodes, folder: None }
     }
 
     pub fn len(&self) -> usize {
-        self.0.len()
+        self.all.len()
     }
 
     pub fn any(&self, dice: &mut Stream) -> Blob {
-        self.0[dice.early_index(self.len())].path.clone()
+        self.all[dice.early_index(self.len())].path.clone()
     }
 
     pub fn existing(&self, dice: &mut Stream) -> Blob {
-        self.0[self.prefer(dice, |node| node.exists)].path.clone()
+        self.all[self.prefer(dice, |node| node.exists)].path.clone()
     }
 
     /// A node to put children under: often the root or the first node, so that they meet.
     pub fn parent(&self, dice: &mut Stream) -> Blob {
+        if let Some(folder) = &self.folder {
+            return folder.clone();
+        }
         match dice.below(4) {
             0 => ROOT,
             1 => self.existing(dice),
@@ -52,7 +59,7 @@ impl Nodes {
     }
 
     pub fn first(&self) -> Blob {
-        self.0[0].path.clone()
+        self.all[0].path.clone()
     }
 
     pub fn creatable(&self, dice: &mut Stream) -> usize {
@@ -65,35 +72,36 @@ impl Nodes {
 
     /// Notes a create. Returns the path, and whether the create should succeed.
     pub fn create(&mut self, index: usize) -> (Blob, bool) {
-        self.toggle(index, self.can_create(&self.0[index]))
+        self.toggle(index, self.can_create(&self.all[index]))
     }
 
     /// Notes a delete. Returns the path, and whether the delete should succeed.
     pub fn delete(&mut self, index: usize) -> (Blob, bool) {
         // The first node stays, as most sequential and ephemeral nodes are under it.
-        self.toggle(index, index > 0 && self.0[index].exists && self.0[index].children == 0)
+        self.toggle(index, index > 0 && self.all[index].exists && self.all[index].children == 0)
     }
 
     fn toggle(&mut self, index: usize, allowed: bool) -> (Blob, bool) {
         if allowed {
-            let Node { exists, parent, .. } = self.0[index];
-            self.0[index].exists = !exists;
+            let Node { exists, parent, .. } = self.all[index];
+            self.all[index].exists = !exists;
             if let Some(parent) = parent {
-                let children = &mut self.0[parent].children;
+                let children = &mut self.all[parent].children;
                 *children = if exists { *children - 1 } else { *children + 1 };
             }
         }
-        (self.0[index].path.clone(), allowed)
+        (self.all[index].path.clone(), allowed)
     }
 
     fn can_create(&self, node: &Node) -> bool {
-        !node.exists && node.parent.is_none_or(|parent| self.0[parent].exists)
+        !node.exists && node.parent.is_none_or(|parent| self.all[parent].exists)
     }
 
     /// Mostly a node that `suits`, if a few tries find one.
     fn prefer(&self, dice: &mut Stream, suits: impl Fn(&Node) -> bool) -> usize {
         let tries = if dice.percent(90) { 6 } else { 0 };
-        let found = (0..tries).map(|_| dice.index(self.len())).find(|&index| suits(&self.0[index]));
+        let found =
+            (0..tries).map(|_| dice.index(self.len())).find(|&index| suits(&self.all[index]));
         found.unwrap_or_else(|| dice.early_index(self.len()))
     }
 }

@@ -80,6 +80,9 @@ pub struct Totals {
     /// The same as an integer, whose sums are exact.
     pub sim_micros: u64,
     pub elections: u64,
+    /// Turns that servers and clients took: a measure of what the runs cost.
+    #[serde(default)]
+    pub events: u64,
     pub faults: BTreeMap<String, u64>,
     pub marks: BTreeMap<String, u64>,
     pub digest: Digest,
@@ -109,6 +112,7 @@ impl Totals {
             sim_seconds: outcome.sim_time.as_secs_f64(),
             sim_micros: outcome.sim_time.as_micros() as u64,
             elections: outcome.elections,
+            events: outcome.events,
             digest: Digest(outcome.digest),
             service: ServiceTotals::of(&outcome.service),
             ..Totals::default()
@@ -128,6 +132,7 @@ impl Totals {
             (&mut self.writes, other.writes),
             (&mut self.sim_micros, other.sim_micros),
             (&mut self.elections, other.elections),
+            (&mut self.events, other.events),
         ] {
             *sum = sum.saturating_add(more);
         }
