@@ -149,7 +149,8 @@ impl World {
         }
         let servers: Vec<ServerId> = self.servers.iter().map(|server| server.state.id).collect();
         for client in &plan.clients {
-            self.add_guest(client.id, Client::new(client, &servers));
+            let node = self.add_guest(client.id, Client::new(client, &servers));
+            self.net.links.place(node, client.server);
         }
         if let Some(until) = self.options.until {
             self.agenda.at(nanos(until.saturating_add(Duration::from_nanos(1))), Due::Halt);

@@ -14,6 +14,7 @@ mod executor;
 mod faults;
 mod guest;
 mod messages;
+mod meter;
 mod net;
 mod outcome;
 mod plan;
@@ -26,6 +27,7 @@ mod story;
 mod world;
 
 pub use messages::{Channel, Message};
+pub use meter::{Metered, Reading};
 pub use outcome::{Options, Outcome};
 pub use plan::{
     DiskPlan, Ensemble, Fault, FaultKind, Moment, NetworkPlan, Plan, PlanError, Seat, ServerPlan,

@@ -6,6 +6,7 @@ use zoosim_check::{History, Violation};
 use zoosim_server::hooks::Bug;
 
 use crate::messages::Message;
+use crate::meter::Reading;
 use crate::service::Service;
 use crate::story::{Beat, ServerState};
 
@@ -22,6 +23,8 @@ pub struct Options {
     pub story: bool,
     /// Fill in `Outcome::messages`.
     pub messages: bool,
+    /// Fill in `Outcome::readings`.
+    pub meter: bool,
 }
 
 #[derive(Debug, Default)]
@@ -54,6 +57,8 @@ pub struct Outcome {
     pub history: Option<History>,
     pub story: Vec<Beat>,
     pub messages: Vec<Message>,
+    /// In the order of time.
+    pub readings: Vec<Reading>,
     /// Each server when the run stopped.
     pub servers: Vec<ServerState>,
 }

@@ -92,6 +92,7 @@ fn conclude(mut world: World) -> Outcome {
         history: history.filter(|_| world.options.history),
         story: world.story,
         messages,
+        readings: world.readings,
         servers,
     }
 }

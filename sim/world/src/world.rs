@@ -17,6 +17,7 @@ use crate::disk::Harm;
 use crate::executor::Executor;
 use crate::faults::{Faults, Memberships};
 use crate::guest::Guest;
+use crate::meter::Reading;
 use crate::net::{End, Net};
 use crate::outcome::Options;
 use crate::plan::Plan;
@@ -72,6 +73,7 @@ pub struct World {
     pub uptime: Uptime,
     pub marks: Vec<u64>,
     pub story: Vec<Beat>,
+    pub readings: Vec<Reading>,
     pub client_sends: u64,
     server_effects: u64,
     pulse: Pulse,
@@ -132,6 +134,7 @@ impl World {
             uptime: Uptime::default(),
             marks: vec![0; Mark::ALL.len()],
             story: Vec::new(),
+            readings: Vec::new(),
             client_sends: 0,
             server_effects: 0,
             pulse,
@@ -139,7 +142,8 @@ impl World {
         };
         world.net.tap = world.options.messages.then(Box::default);
         for server in &world.plan.clone().ensemble.servers {
-            world.add_node(server.id, nanos(server.distance));
+            let node = world.add_node(server.id, nanos(server.distance));
+            world.net.links.place(node, server.id);
         }
         world.add_node(0, 0);
         world
@@ -222,6 +226,7 @@ impl World {
 
     pub fn send(&mut self, end: End, bytes: Bytes) -> usize {
         self.digest.bytes(&bytes);
+        self.meter_send(end, bytes.len());
         self.net.send(&mut self.agenda, end, bytes)
     }
 

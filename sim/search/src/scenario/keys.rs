@@ -24,7 +24,7 @@ pub fn visit(settings: &Settings, visitor: &mut impl KeyVisitor) {
         };
         ($method:ident [$table:ident] => $($place:ident).+:) => {};
     }
-    keys!(time [ensemble] => ensemble: tick, reap_interval, batch_time);
+    keys!(time [ensemble] => ensemble: tick, reap_interval, batch_time, write_time);
     visitor.time("duration", &settings.duration, |plan| &mut plan.duration);
     keys!(value [ensemble] => ensemble:
         init_limit, sync_limit, reconfig, read_only_mode, enforce_quota);
@@ -32,8 +32,8 @@ pub fn visit(settings: &Settings, visitor: &mut impl KeyVisitor) {
         max_request, max_connections_per_address, max_connections, outstanding_requests,
         client_backlog, follower_backlog, recent_bytes, snap_count, snap_bytes, snapshot_slice,
         snapshots_kept, purge, log_size, epoch_length);
-    keys!(time [network] => network: latency, spread, jitter);
-    keys!(value [network] => network: fragmentation, buffer);
+    keys!(time [network] => network: latency, spread, jitter, region_rtt);
+    keys!(value [network] => network: fragmentation, buffer, regions);
     keys!(time [disk] => disk: latency, sync_latency);
 }
 

@@ -54,6 +54,7 @@ pub struct EnsembleSpec {
     pub sync_limit: Key<u32>,
     pub reap_interval: Key<Time>,
     pub batch_time: Key<Time>,
+    pub write_time: Key<Time>,
     pub reconfig: Key<bool>,
     pub read_only_mode: Key<bool>,
     pub enforce_quota: Key<bool>,
@@ -78,6 +79,7 @@ impl Default for EnsembleSpec {
             sync_limit: None,
             reap_interval: None,
             batch_time: None,
+            write_time: None,
             reconfig: None,
             read_only_mode: None,
             enforce_quota: None,
@@ -116,6 +118,8 @@ pub struct NetworkSpec {
     pub jitter: Key<Time>,
     pub fragmentation: Key<f64>,
     pub buffer: Key<usize>,
+    pub regions: Key<u64>,
+    pub region_rtt: Key<Time>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -39,6 +39,7 @@ const RESETS: &[&[Reset]] = &[
     ],
     resets![ensemble.reconfig, ensemble.read_only_mode, ensemble.enforce_quota],
     resets![network.fragmentation, network.buffer, ensemble.batch_time],
+    resets![network.regions, network.region_rtt, ensemble.write_time],
     resets![network.latency, network.spread, network.jitter, disk.latency, disk.sync_latency],
     &[
         |plan, _| each_server(plan, |server| server.drift_ppm = 0),

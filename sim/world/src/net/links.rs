@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use zoosim_server::config::ServerId;
+
 use crate::agenda::Node;
 use crate::clock::{Nanos, nanos};
 use crate::plan::NetworkPlan;
@@ -32,6 +34,7 @@ struct Site {
     /// Names its random streams, whatever other nodes the plan has.
     name: u64,
     distance: Nanos,
+    region: u64,
     /// By destination. A link is made when it is first used.
     links: Vec<Option<Box<Link>>>,
 }
@@ -44,6 +47,8 @@ pub struct Links {
     spread: Nanos,
     jitter: Nanos,
     fragmentation: f64,
+    regions: u64,
+    crossing: Nanos,
     sites: Vec<Site>,
     obstacles: Vec<Obstacle>,
 }
@@ -63,13 +68,20 @@ impl Links {
             spread: nanos(plan.spread),
             jitter: nanos(plan.jitter),
             fragmentation: plan.fragmentation,
+            regions: plan.regions,
+            crossing: nanos(plan.crossing()),
             sites: Vec::new(),
             obstacles: Vec::new(),
         }
     }
 
     pub fn add_node(&mut self, name: u64, distance: Nanos) {
-        self.sites.push(Site { name, distance, links: Vec::new() });
+        self.sites.push(Site { name, distance, region: 0, links: Vec::new() });
+    }
+
+    /// Moves a node that has sent nothing yet from the first region to that of a server.
+    pub fn place(&mut self, node: Node, beside: ServerId) {
+        self.sites[node].region = beside.saturating_sub(1) % self.regions;
     }
 
     pub fn obstruct(&mut self, fault: usize, from: &[Node], to: &[Node], hindrance: Hindrance) {
@@ -129,14 +141,16 @@ impl Links {
     }
 
     fn link(&mut self, from: Node, to: Node) -> &mut Link {
-        let (name, distance) = (self.sites[to].name, self.sites[to].distance);
+        let Site { name, distance, region, .. } = self.sites[to];
         let site = &mut self.sites[from];
         if site.links.len() <= to {
             site.links.resize_with(to + 1, || None);
         }
         site.links[to].get_or_insert_with(|| {
             let mut random = Stream::new(self.seed, Purpose::Link, &[site.name, name]);
-            let latency = self.latency + site.distance + distance + random.up_to(self.spread);
+            let crossing = if site.region == region { 0 } else { self.crossing };
+            let latency =
+                self.latency + crossing + site.distance + distance + random.up_to(self.spread);
             Box::new(Link { latency, random })
         })
     }

@@ -26,6 +26,9 @@ pub struct Ensemble {
     /// How long a server is busy with one batch. What arrives meanwhile makes up the next.
     #[serde(with = "humantime_serde")]
     pub batch_time: Duration,
+    /// Added to that for each transaction that it proposes, and for each that it applies.
+    #[serde(with = "humantime_serde", skip_serializing_if = "is_default")]
+    pub write_time: Duration,
     #[serde(skip_serializing_if = "is_default")]
     pub reconfig: bool,
     #[serde(skip_serializing_if = "is_default")]
@@ -89,6 +92,7 @@ impl Ensemble {
             sync_limit: 5,
             reap_interval: Duration::from_secs(60),
             batch_time: Duration::from_micros(20),
+            write_time: Duration::ZERO,
             reconfig: false,
             read_only_mode: false,
             enforce_quota: false,

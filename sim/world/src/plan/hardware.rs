@@ -20,6 +20,29 @@ pub struct NetworkPlan {
     pub fragmentation: f64,
     /// Bytes that a connection holds in each direction before the sender has to wait.
     pub buffer: usize,
+    /// Servers are dealt into this many regions by id. A client is where its first server is.
+    #[serde(skip_serializing_if = "is_one")]
+    pub regions: u64,
+    /// Added to a round trip from one region to another, half each way.
+    #[serde(with = "humantime_serde", skip_serializing_if = "is_usual_rtt")]
+    pub region_rtt: Duration,
+}
+
+const USUAL_RTT: Duration = Duration::from_millis(70);
+
+fn is_one(count: &u64) -> bool {
+    *count == 1
+}
+
+fn is_usual_rtt(rtt: &Duration) -> bool {
+    *rtt == USUAL_RTT
+}
+
+impl NetworkPlan {
+    /// What the way to another region adds to a link, if there is another.
+    pub(crate) fn crossing(&self) -> Duration {
+        if self.regions > 1 { self.region_rtt / 2 } else { Duration::ZERO }
+    }
 }
 
 impl Default for NetworkPlan {
@@ -30,6 +53,8 @@ impl Default for NetworkPlan {
             jitter: Duration::from_micros(100),
             fragmentation: 0.02,
             buffer: 64 << 10,
+            regions: 1,
+            region_rtt: USUAL_RTT,
         }
     }
 }

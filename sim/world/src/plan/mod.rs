@@ -57,6 +57,7 @@ impl Plan {
         let hop = network.latency
             + network.spread
             + network.jitter
+            + network.crossing()
             + 2 * distances.max().unwrap_or_default();
         // A dial takes three hops, and a small buffer takes a message in several helpings.
         let message = hop * (3 + 1024 / network.buffer as u32);

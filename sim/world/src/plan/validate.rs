@@ -57,6 +57,8 @@ impl Plan {
         within(self.network.jitter, Duration::ZERO..=MINUTE, "network.jitter")?;
         within(self.network.fragmentation, 0.0..=1.0, "network.fragmentation")?;
         within(self.network.buffer, 1..=1 << 30, "network.buffer")?;
+        within(self.network.regions, 1..=255, "network.regions")?;
+        within(self.network.region_rtt, Duration::ZERO..=MINUTE, "network.region_rtt")?;
         within(self.disk.latency, MICRO..=MINUTE, "disk.latency")?;
         within(self.disk.sync_latency, MICRO..=MINUTE, "disk.sync_latency")?;
         for (point, &chance) in &self.buggify {
@@ -135,6 +137,7 @@ impl Ensemble {
         within(self.sync_limit, 1..=1000, "sync_limit")?;
         within(self.reap_interval, MILLI..=YEAR, "reap_interval")?;
         within(self.batch_time, MICRO..=MINUTE, "batch_time")?;
+        within(self.write_time, Duration::ZERO..=100 * MICRO, "write_time")?;
         let limits = &self.limits;
         // Recovery reads a whole log file.
         within(limits.log_size, 1..=1 << 30, "limits.log_size")?;

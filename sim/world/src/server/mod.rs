@@ -42,6 +42,8 @@ pub struct Machine {
     pub may_have_lost: bool,
     /// Where its newest process leaves what it holds as it ends, if the story is wanted.
     remains: Option<Rc<Cell<Contents>>>,
+    /// Transactions proposed or applied in this batch.
+    handled: u64,
     ledger: Ledger,
     entropy: Stream,
     /// For each buggify point that is on, its chance.
@@ -69,6 +71,7 @@ impl Machine {
             was_harmed: false,
             may_have_lost: false,
             remains: None,
+            handled: 0,
             ledger: Ledger::default(),
             entropy: Stream::new(seed, Purpose::Server, &[id]),
             buggify: Buggify::ALL.iter().map(buggify).collect(),
@@ -149,6 +152,7 @@ impl World {
             self.settle();
         } else {
             machine.ledger.note(&step.op);
+            self.meter_disk(node, &step.op);
             self.note_disk_step(node, &step.op);
         }
     }

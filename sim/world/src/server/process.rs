@@ -120,7 +120,9 @@ impl Process {
         if deadline != self.deadline.0 {
             self.deadline = (deadline, world.servers[self.node].clock.when(deadline));
         }
-        (nanos(world.plan.ensemble.batch_time), self.deadline.1)
+        let handled = std::mem::take(&mut world.servers[self.node].handled);
+        let Ensemble { batch_time, write_time, .. } = world.plan.ensemble;
+        (nanos(batch_time) + handled * nanos(write_time), self.deadline.1)
     }
 
     fn hand_over(&mut self, shared: &Shared, now: Now, input: Input) {

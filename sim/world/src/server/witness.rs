@@ -30,6 +30,7 @@ impl World {
                 self.tell(Some(node), || happening);
             }
         }
+        self.meter_event(node, event);
         self.pass_to_checker(node, event);
         match *event {
             Event::Acked { zxid } => {
@@ -67,6 +68,8 @@ impl World {
     fn track(&mut self, node: Node, event: &Event<'_>) {
         let machine = &mut self.servers[node];
         let state = &mut machine.state;
+        machine.handled +=
+            u64::from(matches!(event, Event::Proposed { .. } | Event::Applied { .. }));
         match *event {
             Event::Recovered { accepted, current, applied, logged, .. } => {
                 (state.accepted_epoch, state.current_epoch) = (accepted, current);
