@@ -5,6 +5,8 @@ mod bench;
 mod check;
 mod feed;
 #[cfg(feature = "sim")]
+mod flame;
+#[cfg(feature = "sim")]
 mod hunt;
 #[cfg(feature = "sim")]
 mod list;
@@ -12,6 +14,8 @@ mod list;
 mod merge;
 #[cfg(feature = "sim")]
 mod output;
+#[cfg(feature = "sim")]
+mod profile;
 #[cfg(feature = "sim")]
 mod replay;
 #[cfg(feature = "sim")]
@@ -45,6 +49,8 @@ enum Command {
     Merge(merge::Args),
     #[cfg(feature = "sim")]
     Hunt(hunt::Args),
+    #[cfg(feature = "sim")]
+    Profile(profile::Args),
     Serve(serve::Args),
     Bench(bench::Args),
     Feed(feed::Args),
@@ -64,6 +70,8 @@ fn main() -> ExitCode {
         Command::Merge(args) => merge::run(args),
         #[cfg(feature = "sim")]
         Command::Hunt(args) => hunt::run(args),
+        #[cfg(feature = "sim")]
+        Command::Profile(args) => profile::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Feed(args) => feed::run(args),

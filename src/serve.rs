@@ -17,6 +17,11 @@ pub struct Args {
     /// What to log on stderr, such as `debug` or `warn,zoosim_host=debug`
     #[arg(long, value_name = "FILTER", default_value = "info")]
     log: String,
+
+    /// Sample where processor time goes, and at exit write the stacks in folded form
+    #[cfg(feature = "sim")]
+    #[arg(long, value_name = "FILE")]
+    sample_stacks: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> crate::Exit {
@@ -27,6 +32,12 @@ pub fn run(args: Args) -> crate::Exit {
         .with_target(false)
         .log_internal_errors(false)
         .init();
-    zoosim_host::serve(Settings::load(args.zoo_cfg.as_deref())?)?;
+    let settings = Settings::load(args.zoo_cfg.as_deref())?;
+    #[cfg(feature = "sim")]
+    if let Some(path) = &args.sample_stacks {
+        crate::flame::sample(crate::output::create(path)?, || zoosim_host::serve(settings))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    zoosim_host::serve(settings)?;
     Ok(ExitCode::SUCCESS)
 }

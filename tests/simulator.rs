@@ -188,3 +188,33 @@ fn debug_and_release_builds_give_one_digest() {
     let theirs = cargo.stderr(Stdio::inherit()).output().unwrap().stdout;
     assert_eq!(String::from_utf8(theirs).unwrap(), Shell::new().run(line, 0).out);
 }
+
+#[test]
+fn profile_repeats_exactly_and_fails_against_a_better_baseline() {
+    let shell = Shell::new();
+    let saved = shell.json("profile --in-flight 32 --save base.json --json", 0);
+    assert_eq!(saved["loads"][0]["stages"].as_object().unwrap().len(), 6);
+    let again = shell.json("profile --baseline base.json --tolerance 0 --json", 0);
+    assert_eq!(again["loads"], saved["loads"]);
+
+    fs::write(shell.0.path().join("slow.toml"), "[disk]\nsync_latency = \"2ms\"").unwrap();
+    let slower = shell.run("profile slow.toml --baseline base.json --html page.html", 1).out;
+    assert!(slower.contains("! +") && slower.contains("another setup"), "{slower}");
+    assert!(fs::read_to_string(shell.0.path().join("page.html")).unwrap().contains("regressions"));
+    shell.run("profile --baseline base.json --fsync 100us --tolerance 500", 0);
+
+    let newer = saved.to_string().replace("\"zoosim_profile\":1", "\"zoosim_profile\":2");
+    fs::write(shell.0.path().join("newer.json"), newer).unwrap();
+    assert!(shell.run("profile --baseline newer.json", 2).err.contains("format 2"));
+    shell.run("profile --baseline base.json --in-flight 8", 2);
+}
+
+#[test]
+fn flame_graph_names_the_real_servers_code() {
+    let shell = Shell::new();
+    shell.run("profile --in-flight 256 --flamegraph cpu.svg --for 500ms", 0);
+    let svg = fs::read_to_string(shell.0.path().join("cpu.svg")).unwrap();
+    for name in ["leader (", "followers (", "zoosim_host::", "zoosim_server::"] {
+        assert!(svg.contains(&format!("<title>{name}")), "{name}");
+    }
+}

@@ -3,6 +3,7 @@
 mod bug_table;
 mod junit;
 mod page;
+mod profile;
 mod progress;
 mod report;
 mod story;
@@ -14,6 +15,7 @@ use std::io::{self, Write};
 
 pub use bug_table::BugTable;
 pub use junit::write_junit;
+pub use profile::ProfileReport;
 pub use progress::{Cost, Progress};
 pub use report::{Axis, Bars, Block, Plot, Report, Section, Tone};
 pub use story::{write_replay, write_replay_json};
