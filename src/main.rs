@@ -3,6 +3,8 @@
 mod bench;
 #[cfg(feature = "sim")]
 mod check;
+mod completions;
+mod export;
 mod feed;
 #[cfg(feature = "sim")]
 mod flame;
@@ -10,6 +12,7 @@ mod flame;
 mod hunt;
 #[cfg(feature = "sim")]
 mod list;
+mod man;
 #[cfg(feature = "sim")]
 mod merge;
 #[cfg(feature = "sim")]
@@ -21,6 +24,8 @@ mod replay;
 #[cfg(feature = "sim")]
 mod run;
 mod serve;
+#[cfg(test)]
+mod tests;
 
 use std::process::ExitCode;
 
@@ -35,7 +40,8 @@ type Exit = Result<ExitCode, Box<dyn std::error::Error>>;
 /// A ZooKeeper-compatible server, and a deterministic testbed that runs it.
 #[derive(Parser)]
 #[command(name = "zoosim", version = env!("ZOOSIM_VERSION"))]
-#[command(after_help = "Exit status: 0 all held, 1 a guarantee broke, 2 bad usage or input.")]
+#[command(after_help = "Example:\n  zoosim serve\n\n\
+    Exit status: 0 all held, 1 a guarantee broke, 2 bad usage or input.")]
 enum Command {
     #[cfg(feature = "sim")]
     Run(run::Args),
@@ -52,8 +58,11 @@ enum Command {
     #[cfg(feature = "sim")]
     Profile(profile::Args),
     Serve(serve::Args),
+    Export(export::Args),
     Bench(bench::Args),
     Feed(feed::Args),
+    Completions(completions::Args),
+    Man(man::Args),
 }
 
 fn main() -> ExitCode {
@@ -73,8 +82,11 @@ fn main() -> ExitCode {
         #[cfg(feature = "sim")]
         Command::Profile(args) => profile::run(args),
         Command::Serve(args) => serve::run(args),
+        Command::Export(args) => export::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Feed(args) => feed::run(args),
+        Command::Completions(args) => completions::run(args),
+        Command::Man(args) => man::run(args),
     };
     exit.unwrap_or_else(|error| {
         eprintln!("error: {error}");

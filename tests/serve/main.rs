@@ -4,6 +4,7 @@ mod bench;
 mod crowding;
 mod durability;
 mod feed;
+mod migration;
 mod reconfig;
 mod security;
 mod starting;

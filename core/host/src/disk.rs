@@ -28,6 +28,10 @@ impl Disk {
         Disk { folders, handles: Mutex::default() }
     }
 
+    pub fn folders(&self) -> &Folders {
+        &self.folders
+    }
+
     pub fn run(&self, ops: &[DiskOp]) -> DiskResult {
         ops.iter().try_fold(DiskOutput::Done, |_, op| {
             self.step(op).map_err(|error| DiskError(format!("cannot {}: {error}", self.name(op))))

@@ -23,7 +23,7 @@ use crate::folders::{Folders, take_initialize_marker};
 use crate::inbox::{Event, Inbox};
 use crate::listen::Listeners;
 use crate::tls::Tls;
-use crate::{Context, Settings, mirror};
+use crate::{Context, Settings, migration, mirror};
 
 /// Bytes read from one client in a turn, so that none can crowd out the rest.
 const CLIENT_SHARE: usize = 64 << 10;
@@ -88,10 +88,11 @@ impl Driver {
         let mut entropy = [0; 32];
         getrandom::fill(&mut entropy).context("the system's random numbers")?;
         let started = Instant::now();
-        let folders = Folders::open(&settings.data_dir, &settings.log_dir)?;
+        let disk = Disk::new(Folders::open(&settings.data_dir, &settings.log_dir)?);
+        migration::take_over(&settings, &disk)?;
         settings.config.initialize = take_initialize_marker(&settings.data_dir)?;
         Ok(Driver {
-            disk: Arc::new(Disk::new(folders)),
+            disk: Arc::new(disk),
             log_lane: Worker::start("log")?,
             background_lane: Worker::start("snapshots")?,
             feed_lane: Worker::start("feed")?,

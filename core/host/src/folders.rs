@@ -17,9 +17,6 @@ pub struct Folders {
 
 impl Folders {
     pub fn open(data_dir: &Path, log_dir: &Path) -> io::Result<Folders> {
-        if !data_dir.join("zoosim").join(Name::Manifest.to_string()).exists() {
-            [data_dir, log_dir].into_iter().try_for_each(refuse_apache_data)?;
-        }
         let own = |dir: &Path| {
             let own = std::path::absolute(dir.join("zoosim"))?;
             make(&own).and_then(|()| own.canonicalize()).context(own.display())
@@ -56,7 +53,7 @@ pub fn sync_dir(dir: &Path) -> io::Result<()> {
 }
 
 /// A file is only as durable as the name of each folder above it.
-fn make(dir: &Path) -> io::Result<()> {
+pub fn make(dir: &Path) -> io::Result<()> {
     let missing = dir.ancestors().take_while(|dir| !dir.exists()).count();
     DirBuilder::new().recursive(true).mode(0o700).create(dir)?;
     dir.ancestors().skip(1).take(missing.max(1)).try_for_each(sync_dir)
@@ -82,24 +79,6 @@ pub fn take_initialize_marker(data_dir: &Path) -> io::Result<bool> {
     }
 }
 
-/// Starting empty there would look to clients as if all their data were gone.
-fn refuse_apache_data(dir: &Path) -> io::Result<()> {
-    let theirs = dir.join("version-2");
-    let entries = match fs::read_dir(&theirs) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-        other => other.context(theirs.display())?,
-    };
-    for entry in entries {
-        let name = entry?.file_name();
-        if ["snapshot.", "log."].iter().any(|kind| name.to_string_lossy().starts_with(kind)) {
-            return Err("this is Apache ZooKeeper's data, which zoosim does not read; \
-                        move it away, or name another folder, to start empty")
-            .context(theirs.display());
-        }
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::PermissionsExt;
@@ -118,15 +97,5 @@ mod tests {
         }
         drop(first);
         Folders::open(&a, &a).unwrap();
-    }
-
-    #[test]
-    fn apache_data_stops_an_empty_start() {
-        let root = tempfile::tempdir().unwrap();
-        fs::create_dir(root.path().join("version-2")).unwrap();
-        Folders::open(root.path(), root.path()).unwrap();
-        fs::write(root.path().join("version-2/log.1"), "").unwrap();
-        let refusal = Folders::open(root.path(), root.path()).err().unwrap().to_string();
-        assert!(refusal.contains("Apache ZooKeeper's data"), "{refusal}");
     }
 }

@@ -9,6 +9,7 @@ mod driver;
 mod folders;
 mod inbox;
 mod listen;
+mod migration;
 mod mirror;
 mod settings;
 mod tls;
@@ -17,6 +18,7 @@ use std::fmt::Display;
 use std::io;
 
 pub use driver::serve;
+pub use migration::{Dirs, export};
 pub use settings::Settings;
 
 /// Says what was being done when an error came.

@@ -18,6 +18,8 @@ pub struct Settings {
     pub(crate) zoo_cfg: Option<PathBuf>,
     pub(crate) data_dir: PathBuf,
     pub(crate) log_dir: PathBuf,
+    /// Whether imported data must have the digest that Apache recorded.
+    pub(crate) check_digest: bool,
     pub(crate) backlog: i32,
     pub(crate) client_tls: Option<Tls>,
     pub(crate) quorum_tls: Option<Tls>,
@@ -43,6 +45,7 @@ impl Settings {
         let backlog = keys.number("clientPortListenBacklog", -1..=i32::MAX)?.filter(|&n| n > 0);
         let client_tls = TlsKeys::for_clients(&mut keys)?;
         let quorum_tls = TlsKeys::for_servers(&mut keys)?;
+        let check_digest = keys.flag("digest.enabled", true)?;
         let ssl_quorum = keys.flag("sslQuorum", false)?;
         for warning in keys.finish()? {
             tracing::warn!("{warning}");
@@ -56,6 +59,7 @@ impl Settings {
             data_dir: PathBuf::from(&data_dir),
             log_dir: PathBuf::from(&log_dir),
             config: Config { data_dir, log_dir, ..config },
+            check_digest,
             backlog: backlog.unwrap_or(4096),
             client_tls: secure_clients.then(|| client_tls.load()).transpose()?,
             quorum_tls: ssl_quorum.then(|| quorum_tls.load()).transpose()?,

@@ -22,6 +22,7 @@ mod replica;
 mod rig;
 mod server;
 mod store;
+pub mod transfer;
 mod zab;
 
 pub use server::Server;

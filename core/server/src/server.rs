@@ -343,7 +343,8 @@ impl<H: Hooks> Server<H> {
             return;
         }
         self.listeners.follow(&mut self.env, membership);
-        if membership.version > Zxid::ZERO {
+        let is_in_file = self.env.config.membership.as_ref() == Some(membership);
+        if membership.version > Zxid::ZERO && !is_in_file {
             self.env.net.emit(Effect::Reconfigured(membership.clone()));
         }
         if self.announced.replace(membership.version).is_some() {

@@ -70,7 +70,11 @@ impl Clients {
         if self.shared.mode.is_none() || read_only && request.read_only != Some(true) {
             return false;
         }
-        if request.last_zxid_seen > db.zxid() && !env.hooks.bug(Bug::Keeper90016) {
+        // Apache shows its clients the start of an epoch as a zxid, though no transaction has it.
+        let saw_only_an_epoch = request.last_zxid_seen.counter() == 0
+            && db.sessions().contains_key(&request.session_id);
+        let is_ahead = request.last_zxid_seen > db.zxid() && !saw_only_an_epoch;
+        if is_ahead && !env.hooks.bug(Bug::Keeper90016) {
             env.hooks.mark(Mark::ClientAhead);
             self.close(env, id, Close("it has seen a later zxid"));
             return true;

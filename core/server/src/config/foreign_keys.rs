@@ -15,7 +15,7 @@ const HARMLESS: &[&str] = &[
     "admin.*", "advancedFlowControlEnabled", "asyncSendingEnabled", "audit.impl.class",
     "closeSessionTxn.enabled", "cnxTimeout", "commitLogCount", "commitProcessor.*",
     "connectToLearnerMasterLimit", "connection_throttle_*", "datadir.autocreate", "db.autocreate",
-    "digest.enabled", "electionPortBindRetry", "fastleader.*", "fips-mode", "flushDelay",
+    "electionPortBindRetry", "fastleader.*", "fips-mode", "flushDelay",
     "follower.nodelay", "forward_learner_requests_to_commit_processor_disabled",
     "fsync.warningthresholdms", "intBufferStartingSizeBytes", "jaasLoginRenew",
     "jmx.log4j.disable", "jute.maxbuffer.extrasize", "jvm.pause.*", "largeRequest*", "leader.*",

@@ -32,7 +32,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    fn encode(&self, out: &mut BytesMut) {
+    pub(crate) fn encode(&self, out: &mut BytesMut) {
         match *self {
             Item::Start { zxid, membership } => {
                 out.write_raw(&[b'I', FORMAT_VERSION]);

@@ -10,6 +10,7 @@ mod frame;
 mod lane;
 mod manifest;
 mod recovery;
+mod seeding;
 
 use std::collections::VecDeque;
 use std::time::Duration;
@@ -24,6 +25,7 @@ pub use lane::LogLane;
 pub use manifest::{Epochs, SnapshotFile};
 use manifest::{LogFile, Manifest};
 pub use recovery::{Audit, Progress, Recovery, audit};
+pub use seeding::Seeding;
 
 use crate::batch::Batch;
 use crate::db::Database;
@@ -418,7 +420,9 @@ impl Store {
                 env.hooks.observe(|| Event::EpochsStored { accepted, current, standing });
             }
             Task::Install(SnapshotFile { zxid, .. }) | Task::Publish(SnapshotFile { zxid, .. }) => {
-                self.durable = self.durable.max(zxid);
+                // The leader's snapshot may end before an imported history that it replaces.
+                let is_replaced = matches!(task, Task::Install(_));
+                self.durable = if is_replaced { zxid } else { self.durable.max(zxid) };
                 self.background.purge_soon();
                 env.hooks.observe(|| Event::SnapshotStored { zxid });
             }

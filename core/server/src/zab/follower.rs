@@ -7,6 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use zoosim_wire::{Framer, Zxid};
 
+use super::ensemble_id;
 use super::link::peer_framer;
 use super::message::{Hello, Message};
 use crate::batch::{Batch, follows};
@@ -142,7 +143,7 @@ impl Follower {
                 if epoch < epochs.accepted {
                     return Err(StepDown::Outranked);
                 }
-                if replica.history.last() > Zxid::ZERO && ensemble != epochs.ensemble {
+                if !ensemble_id::agree(Hello::of(env, replica).ensemble, ensemble) {
                     return Err(refuse("the id of another ensemble than that of our data"));
                 }
                 let promised = Epochs { accepted: epoch, ensemble, ..epochs };

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use zoosim_wire::{Framer, Zxid};
 
+use super::ensemble_id;
 use super::message::{Hello, Message};
 use crate::config::ServerId;
 use crate::env::Env;
@@ -26,7 +27,7 @@ impl Hello {
         let (epochs, last) = (replica.store.epochs(), replica.history.last());
         Hello {
             id: env.config.id,
-            ensemble: if last == Zxid::ZERO { 0 } else { epochs.ensemble },
+            ensemble: ensemble_id::claim(epochs.ensemble, last),
             standing: epochs.standing,
             accepted: epochs.accepted,
             current: epochs.current,
@@ -46,8 +47,7 @@ impl Hello {
 
 /// Whether to talk to this server. One that is to be added by reconfiguration joins first.
 pub fn is_welcome<H>(env: &Env<H>, replica: &Replica, id: ServerId, ensemble: u64) -> bool {
-    let ours = Hello::of(env, replica).ensemble;
-    if ours != 0 && ensemble != 0 && ours != ensemble {
+    if !ensemble_id::agree(Hello::of(env, replica).ensemble, ensemble) {
         tracing::error!("refusing server {id}: its data is from another ensemble");
         return false;
     }

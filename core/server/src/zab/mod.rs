@@ -4,6 +4,7 @@
 //! 2. [`leader`] and [`follower`]: discovery, sync and broadcast, in the terms of [`message`].
 
 mod election;
+pub mod ensemble_id;
 mod follower;
 mod leader;
 mod link;

@@ -9,15 +9,13 @@
 
 use std::time::Duration;
 
-use rand::RngExt;
-
 use super::learner::{Learner, Stage};
 use crate::config::ServerId;
 use crate::env::Env;
 use crate::hooks::{Bug, Event, Hooks};
 use crate::replica::Replica;
 use crate::store::{Epochs, Ticket};
-use crate::zab::Quorums;
+use crate::zab::{Quorums, ensemble_id};
 
 pub struct Discovery {
     step: Step,
@@ -109,8 +107,7 @@ impl Discovery {
                         }
                     }
                     env.hooks.observe(|| Event::EpochChosen { epoch, accepted: &accepted });
-                    let ensemble =
-                        if ours.current == 0 { env.rng.random::<u64>() | 1 } else { ours.ensemble };
+                    let ensemble = ensemble_id::choose(ours, epoch, &mut env.rng);
                     let epochs = Epochs { accepted: epoch, ensemble, ..ours };
                     self.step = Step::Promising(epochs, replica.store.store_epochs(epochs));
                 }

@@ -9,6 +9,7 @@ use crate::env::Env;
 use crate::hooks::{Bug, Buggify, Hooks, Mark};
 use crate::io::ConnId;
 use crate::replica::Replica;
+use crate::zab::ensemble_id;
 use crate::zab::link::peer_framer;
 use crate::zab::message::{Hello, Message};
 
@@ -85,7 +86,9 @@ impl Learner {
     pub fn sync<H: Hooks>(&mut self, env: &mut Env<H>, replica: &mut Replica) {
         let (theirs, committed) = (self.hello.last, replica.history.committed());
         // A snapshot replaces the follower's log, so it must hold all that the log could vouch for.
-        let prefer_snap = theirs < committed && env.hooks.buggify(Buggify::PreferSnap);
+        // Imported data is always replaced: its tree may hold entries that never committed.
+        let prefer_snap = self.hello.ensemble == ensemble_id::IMPORTED
+            || (theirs < committed && env.hooks.buggify(Buggify::PreferSnap));
         let shared = replica.history.floor(theirs).or(env.hooks.bug(Bug::Zk2418).then_some(theirs));
         let (start, from) = match shared.filter(|_| !prefer_snap) {
             Some(zxid) if zxid == theirs || env.hooks.bug(Bug::Zk1154) => {
