@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Starts real servers on loopback for the script that sources it, and ends them with that script.
-# That script's first argument is the zoosim binary. Server N serves clients on port $base + N.
+# That script's first argument is the zoosim binary. Server N serves clients on port $base + N,
+# and HTTP on $base + 30 + N.
 
 zoosim=$(realpath "${1:?give the path of a zoosim binary}")
 base=${ZOOSIM_CI_PORT:-19000}
@@ -25,8 +26,8 @@ member() { echo "server.$1=127.0.0.1:$((base + 10 + $1)):$((base + 20 + $1)):$2"
 start() {
   mkdir -p "$work/$1"
   echo "$1" >"$work/$1/myid"
-  printf '%s\n' "dataDir=$work/$1" clientPortAddress=127.0.0.1 "clientPort=$((base + $1))" "${@:2}" \
-    >"$work/$1/zoo.cfg"
+  printf '%s\n' "dataDir=$work/$1" clientPortAddress=127.0.0.1 "clientPort=$((base + $1))" \
+    "admin.serverPort=$((base + 30 + $1))" "${@:2}" >"$work/$1/zoo.cfg"
   "$zoosim" serve "$work/$1/zoo.cfg" 2>>"$work/server-$1.log" &
   pids[$1]=$!
 }

@@ -1,17 +1,13 @@
 //! `zoosim feed`: prints committed changes as JSON Lines.
 
 use std::error::Error;
-use std::io::{self, BufWriter, StdoutLock, Write};
+use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use futures::FutureExt;
-use serde::Serialize;
-use zoosim_client::feed::{self, Change, Event, FeedError, Position};
-use zoosim_client::{Client, Connector, Zxid};
+use zoosim_client::feed::{self, FeedError, Lines, Position, Start};
+use zoosim_client::{Client, Connector};
 
-/// After so many transactions without an event, a line tells how far the reader is.
-const QUIET_STRETCH: u32 = 100;
 const WAIT: Duration = Duration::from_secs(1);
 const SESSION_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -56,37 +52,13 @@ pub struct Args {
     schema: bool,
 }
 
-#[derive(Serialize)]
-struct Line<'a> {
-    zxid: i64,
-    history: &'a str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    time_ms: Option<i64>,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    copy: bool,
-    events: &'a [Event],
-}
-
-struct Printer {
-    out: BufWriter<StdoutLock<'static>>,
-    /// `None` until the start is known.
-    position: Option<Position>,
-    /// Where a reader of the lines so far would resume.
-    printed: Zxid,
-    /// Without --follow: the newest transaction when the command began.
-    end: Option<Zxid>,
-}
-
 pub fn run(args: Args) -> crate::Exit {
     let Some(hosts) = args.hosts.as_ref().filter(|_| !args.schema) else {
         io::stdout().write_all(feed::SCHEMA.as_bytes())?;
         return Ok(ExitCode::SUCCESS);
     };
     let mut connector = Connector::new(hosts).session_timeout(SESSION_TIMEOUT);
-    if let Some(login) = args.auth.clone().or_else(|| std::env::var("ZOOSIM_AUTH").ok()) {
-        if !login.contains(':') {
-            return Err("the login must have the form USER:PASSWORD".into());
-        }
+    if let Some(login) = crate::login(args.auth.clone())? {
         connector = connector.auth("digest", login);
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -102,13 +74,11 @@ pub fn run(args: Args) -> crate::Exit {
 
 /// Outlives its sessions.
 async fn print_all(args: &Args, connector: Connector) -> Result<(), Box<dyn Error>> {
-    let out = BufWriter::with_capacity(64 << 10, io::stdout().lock());
-    let printed = args.since.unwrap_or_default().zxid;
-    let mut printer = Printer { out, position: args.since, printed, end: None };
+    let start = args.since.map_or(if args.copy { Start::Copy } else { Start::Now }, Start::Since);
+    let mut lines = Lines::new(&args.path, start, args.follow);
     let mut client = connector.clone().connect().await?;
     loop {
-        let result = printer.print(args, &client).await;
-        printer.out.flush()?;
+        let result = print(&mut lines, &client).await;
         match result.as_ref().err().and_then(|error| error.downcast_ref()) {
             Some(FeedError::Client(
                 lost
@@ -133,65 +103,14 @@ async fn print_all(args: &Args, connector: Connector) -> Result<(), Box<dyn Erro
     }
 }
 
-impl Printer {
-    async fn print(&mut self, args: &Args, client: &Client) -> Result<(), Box<dyn Error>> {
-        let newest = client.newest_position().await?;
-        let history = &format!("{:016x}", newest.history);
-        let line =
-            |zxid: Zxid| Line { zxid: zxid.0, history, time_ms: None, copy: false, events: &[] };
-        if !args.follow {
-            self.end.get_or_insert(newest.zxid);
+async fn print(lines: &mut Lines, client: &Client) -> Result<(), Box<dyn Error>> {
+    let mut out = Vec::new();
+    loop {
+        out.clear();
+        let more = lines.read(client, &mut out).await;
+        io::stdout().write_all(&out)?;
+        if !more? {
+            return Ok(());
         }
-        if args.copy && self.position.is_none() {
-            let copy = client.copy(&args.path).await?;
-            let events: Vec<Event> =
-                copy.nodes.into_iter().map(|n| Change::Created(n).into()).collect();
-            self.write(&Line { copy: true, events: &events, ..line(copy.position.zxid) })?;
-            self.position = Some(copy.position);
-            if !args.follow {
-                return Ok(());
-            }
-        }
-        let mut feed = client.feed(&args.path, *self.position.get_or_insert(newest))?;
-        let limit = if args.follow { WAIT } else { Duration::ZERO };
-        loop {
-            let transaction = match feed.wait(limit).now_or_never() {
-                Some(result) => result?,
-                None => {
-                    self.out.flush()?;
-                    feed.wait(limit).await?
-                }
-            };
-            let reached = self.position.insert(feed.position()).zxid;
-            match transaction {
-                Some(feed::Transaction { zxid, time_ms, events }) => {
-                    self.write(&Line {
-                        time_ms: Some(time_ms),
-                        events: &events,
-                        ..line(Zxid(zxid))
-                    })?;
-                }
-                None if self.passed_over(reached) >= QUIET_STRETCH => self.write(&line(reached))?,
-                None => {}
-            }
-            if self.end.is_some_and(|end| reached >= end) {
-                if self.passed_over(reached) >= QUIET_STRETCH {
-                    self.write(&line(reached))?;
-                }
-                return Ok(());
-            }
-        }
-    }
-
-    /// At least so many transactions lie between the last line and `reached`.
-    fn passed_over(&self, reached: Zxid) -> u32 {
-        let same_epoch = reached.epoch() == self.printed.epoch();
-        reached.counter() - if same_epoch { self.printed.counter() } else { 0 }
-    }
-
-    fn write(&mut self, line: &Line<'_>) -> io::Result<()> {
-        self.printed = Zxid(line.zxid);
-        serde_json::to_writer(&mut self.out, line)?;
-        self.out.write_all(b"\n")
     }
 }

@@ -12,9 +12,11 @@ mod flame;
 mod hunt;
 #[cfg(feature = "sim")]
 mod list;
+mod logging;
 mod man;
 #[cfg(feature = "sim")]
 mod merge;
+mod monitor;
 #[cfg(feature = "sim")]
 mod output;
 #[cfg(feature = "sim")]
@@ -61,8 +63,17 @@ enum Command {
     Export(export::Args),
     Bench(bench::Args),
     Feed(feed::Args),
+    Monitor(monitor::Args),
     Completions(completions::Args),
     Man(man::Args),
+}
+
+/// The digest login that `--auth` gives, or else `$ZOOSIM_AUTH`.
+fn login(flag: Option<String>) -> Result<Option<String>, &'static str> {
+    match flag.or_else(|| std::env::var("ZOOSIM_AUTH").ok()) {
+        Some(login) if !login.contains(':') => Err("the login must have the form USER:PASSWORD"),
+        login => Ok(login),
+    }
 }
 
 fn main() -> ExitCode {
@@ -87,6 +98,7 @@ fn main() -> ExitCode {
         Command::Feed(args) => feed::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Man(args) => man::run(args),
+        Command::Monitor(args) => monitor::run(args),
     };
     exit.unwrap_or_else(|error| {
         eprintln!("error: {error}");

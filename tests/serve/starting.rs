@@ -14,7 +14,7 @@ fn assert_refused(mut ensemble: Ensemble, words: &str) {
 
 #[test]
 fn a_bad_setting_stops_the_start() {
-    assert_refused(ensemble(1, "maxCnxns=many"), "zoo.cfg:8: maxCnxns: expected a whole number");
+    assert_refused(ensemble(1, "maxCnxns=many"), "zoo.cfg:9: maxCnxns: expected a whole number");
     assert_refused(ensemble(1, "secureClientPort=1"), "ssl.keyStore.location is not set");
     assert_refused(ensemble(1, "dataDir=data # ours"), "no quotes or comment");
     let flags = "SERVER_JVMFLAGS=-Xmx1g -Dzookeeper.ssl.ocsp=true";

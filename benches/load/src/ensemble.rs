@@ -66,7 +66,9 @@ impl Ensemble {
             let (id, port) = (server + 1, ensemble.host(server).port());
             fs::write(home.join("myid"), id.to_string())?;
             // Apache fails on a `dataDir` of `.`.
-            let own = format!("dataDir=../{id}\nclientPortAddress=127.0.0.1\nclientPort={port}\n");
+            let own = format!(
+                "dataDir=../{id}\nclientPortAddress=127.0.0.1\nclientPort={port}\nadmin.enableServer=false\n"
+            );
             fs::write(home.join("zoo.cfg"), own + if size > 1 { &lines } else { "" } + settings)?;
         }
         Ok(ensemble)

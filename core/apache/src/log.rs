@@ -45,7 +45,7 @@ pub fn read<'a>(bytes: &'a [u8], mut take: impl FnMut(Txn<'a>) -> bool) -> Resul
             Err(Malformed) if is_torn(rest) => return Ok(Ending::Torn),
             _ => return Err(damage("an entry does not end where it should")),
         };
-        if checksum != adler32_slice(body).into() {
+        if checksum != i64::from(adler32_slice(body)) {
             return Err(damage("a checksum does not match"));
         }
         if !take(Txn::decode(body).map_err(|_| damage("a transaction is of no known form"))?) {
@@ -67,7 +67,7 @@ fn is_torn(entry: &[u8]) -> bool {
     let (Ok(checksum), Ok(len)) = (r.long(), r.int()) else { return true };
     let mut sum = Adler32::new();
     let is_whole = r.rest().iter().any(|&byte| {
-        let ends_here = byte == END && checksum == sum.checksum().into();
+        let ends_here = byte == END && checksum == i64::from(sum.checksum());
         sum.write_slice(&[byte]);
         ends_here
     });

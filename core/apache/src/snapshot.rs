@@ -32,7 +32,7 @@ pub fn read(bytes: &[u8], acls: &mut Acls) -> Result<Snapshot, Malformed> {
     let mut check_seal = |r: &mut Reader<'_>| {
         let end = bytes.len() - r.rest().len();
         sum.write_slice(&bytes[std::mem::replace(&mut summed, end)..end]);
-        let holds = r.long()? == sum.checksum().into() && present(r)? == END;
+        let holds = r.long()? == i64::from(sum.checksum()) && present(r)? == END;
         holds.then_some(()).ok_or(Malformed)
     };
     if r.take(MAGIC_AND_VERSION.len())? != MAGIC_AND_VERSION {

@@ -91,12 +91,14 @@ impl Driver {
         let disk = Disk::new(Folders::open(&settings.data_dir, &settings.log_dir)?);
         migration::take_over(&settings, &disk)?;
         settings.config.initialize = take_initialize_marker(&settings.data_dir)?;
+        let listeners = Listeners::new(&settings, &inbox)?;
+        crate::http::start(settings.http, &inbox)?;
         Ok(Driver {
             disk: Arc::new(disk),
             log_lane: Worker::start("log")?,
             background_lane: Worker::start("snapshots")?,
             feed_lane: Worker::start("feed")?,
-            listeners: Listeners::new(&settings, &inbox)?,
+            listeners,
             id: settings.config.id,
             server: Server::new(settings.config, entropy, NoHooks, clock(started)),
             quorum_tls: settings.quorum_tls,
@@ -153,6 +155,7 @@ impl Driver {
                 self.add(id, port, Link::Open(socket));
             }
             Event::Disk(lane, result) => self.server.handle_disk(now, lane, result),
+            Event::Ask(question) => question(&mut self.server, now),
             Event::Shutdown => self.server.handle_shutdown(now),
             Event::Failed(error) => self.exit = Some(Err(error)),
         }

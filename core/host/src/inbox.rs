@@ -13,6 +13,7 @@ pub enum Event {
     Ready(ConnId),
     Accepted(Port, Box<(Socket, Remote)>),
     Disk(Lane, DiskResult),
+    Ask(crate::http::Question),
     Shutdown,
     Failed(io::Error),
 }

@@ -1,12 +1,13 @@
 //! Real sockets, files and TLS for the zoosim server. It carries out effects and decides nothing.
 //!
-//! One thread runs the server and every socket. Each disk lane has a thread beside it.
+//! One thread runs the server and every socket. Each disk lane has a thread beside it, and so has HTTP.
 
 mod conn;
 mod dial;
 mod disk;
 mod driver;
 mod folders;
+mod http;
 mod inbox;
 mod listen;
 mod migration;

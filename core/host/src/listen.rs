@@ -49,7 +49,8 @@ impl Listeners {
     /// Clients and servers draw on separate budgets, so that a crowd cannot break up the quorum.
     pub fn new(settings: &Settings, inbox: &Inbox) -> io::Result<Listeners> {
         let limit = rlimit::increase_nofile_limit(1 << 20).context("the limit on open files")?;
-        let spare = (limit.min(1 << 20) as usize).saturating_sub(RESERVED).max(16);
+        let reserved = RESERVED + settings.http.descriptors();
+        let spare = (limit.min(1 << 20) as usize).saturating_sub(reserved).max(16);
         let for_peers = (spare / 4).min(2048);
         let door = |tls: &Option<Tls>, permits| Door {
             inbox: inbox.clone(),
@@ -171,7 +172,7 @@ impl Door {
     }
 }
 
-async fn bind(address: &Address, backlog: i32) -> io::Result<TcpListener> {
+pub async fn bind(address: &Address, backlog: i32) -> io::Result<TcpListener> {
     if address.is_wildcard() {
         // As in Java, either wildcard means both families, where the machine has both.
         return match bind_ip((Ipv6Addr::UNSPECIFIED, address.port).into(), backlog) {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use zoosim_server::config::{Config, ConfigError, Properties};
 
+use crate::http::HttpKeys;
 use crate::tls::{Tls, TlsKeys};
 
 /// The most that a configuration file or key store may hold.
@@ -21,6 +22,7 @@ pub struct Settings {
     /// Whether imported data must have the digest that Apache recorded.
     pub(crate) check_digest: bool,
     pub(crate) backlog: i32,
+    pub(crate) http: HttpKeys,
     pub(crate) client_tls: Option<Tls>,
     pub(crate) quorum_tls: Option<Tls>,
 }
@@ -47,6 +49,7 @@ impl Settings {
         let quorum_tls = TlsKeys::for_servers(&mut keys)?;
         let check_digest = keys.flag("digest.enabled", true)?;
         let ssl_quorum = keys.flag("sslQuorum", false)?;
+        let http = HttpKeys::take(&mut keys, &config, &quorum_tls);
         for warning in keys.finish()? {
             tracing::warn!("{warning}");
         }
@@ -60,6 +63,7 @@ impl Settings {
             log_dir: PathBuf::from(&log_dir),
             config: Config { data_dir, log_dir, ..config },
             check_digest,
+            http,
             backlog: backlog.unwrap_or(4096),
             client_tls: secure_clients.then(|| client_tls.load()).transpose()?,
             quorum_tls: ssl_quorum.then(|| quorum_tls.load()).transpose()?,

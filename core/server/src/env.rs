@@ -4,6 +4,7 @@ use rand::rngs::StdRng;
 
 use crate::config::Config;
 use crate::io::Now;
+use crate::metrics::Counters;
 use crate::net::Net;
 
 pub struct Env<H> {
@@ -11,6 +12,7 @@ pub struct Env<H> {
     pub now: Now,
     pub net: Net,
     pub hooks: H,
+    pub counters: Counters,
     /// Cryptographically strong, and seeded by the host.
     pub rng: StdRng,
 }

@@ -1,7 +1,7 @@
 //! What passes between the server and its host. A host carries out effects and decides nothing.
 
 use std::fmt;
-use std::net::SocketAddr;
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -44,6 +44,15 @@ pub struct Remote {
     pub address: SocketAddr,
     /// The subject of the certificate that TLS verified, in RFC 2253 form.
     pub certificate: Option<String>,
+}
+
+impl Remote {
+    /// A caller whose address proves nothing, as a proxy or a browser may stand in for it. It is
+    /// given one from the block that routers discard, so that no real network's ACL admits it.
+    pub const UNKNOWN: Remote = Remote {
+        address: SocketAddr::new(IpAddr::V6(Ipv6Addr::new(0x100, 0, 0, 0, 0, 0, 0, 0)), 0),
+        certificate: None,
+    };
 }
 
 /// Something for the host to do, in the order given.

@@ -15,6 +15,7 @@ pub mod inspect;
 pub mod io;
 mod listeners;
 mod map;
+pub mod metrics;
 mod net;
 mod prepare;
 mod replica;
@@ -27,3 +28,9 @@ mod zab;
 
 pub use server::Server;
 pub use store::{Audit, audit};
+
+/// What a host needs to pass on the admin server's commands.
+pub mod admin {
+    pub use crate::clients::{Answer, Command, Mode, Order, Refusal, VERSION};
+    pub use crate::server::admin::Vitals;
+}

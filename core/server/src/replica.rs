@@ -88,6 +88,7 @@ impl Replica {
             }
             count += 1;
         }
+        env.counters.commits += count;
         self.store.count(count, batch.bytes().len());
         Some(batch)
     }

@@ -89,7 +89,14 @@ impl Rig {
         let mut config = Config { extended_types: true, enforce_quota: true, ..Config::default() };
         configure(&mut config);
         let (rng, hooks) = (StdRng::seed_from_u64(1), WithBug(None));
-        let mut env = Env { config, now: Now::default(), net: Net::default(), hooks, rng };
+        let mut env = Env {
+            config,
+            now: Now::default(),
+            net: Net::default(),
+            counters: Default::default(),
+            hooks,
+            rng,
+        };
         let (db, mut clients) = (Database::new(&mut env), Clients::new(&mut env));
         clients.start_serving(&mut env, Mode::Standalone);
         Rig {

@@ -1,5 +1,7 @@
 //! The server as its host sees it. This file routes inputs and moves between roles.
 
+pub mod admin;
+
 use std::mem;
 use std::time::Duration;
 
@@ -7,7 +9,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use zoosim_wire::Zxid;
 
-use crate::clients::{Mode, Status};
+use crate::clients::Mode;
 use crate::config::Config;
 use crate::env::Env;
 use crate::hooks::{Bug, Event, Hooks, Standing, StepDown};
@@ -31,6 +33,8 @@ pub struct Server<H> {
     subscribers: Subscribers,
     lobby: Lobby,
     serving: Option<Mode>,
+    /// When it last lost a role in which it served, until it serves writes again.
+    unavailable_since: Option<Duration>,
     listeners: Listeners,
     /// The version of the membership last acted on.
     announced: Option<Zxid>,
@@ -53,8 +57,14 @@ enum Role {
 impl<H: Hooks> Server<H> {
     /// `entropy` must be secret and new at each start, as session passwords come from it.
     pub fn new(config: Config, entropy: [u8; 32], hooks: H, now: Now) -> Self {
-        let mut env =
-            Env { config, now, net: Net::default(), hooks, rng: StdRng::from_seed(entropy) };
+        let mut env = Env {
+            config,
+            now,
+            net: Net::default(),
+            counters: Default::default(),
+            hooks,
+            rng: StdRng::from_seed(entropy),
+        };
         let mut listeners = Listeners::default();
         listeners.open(&mut env);
         let mut lane = LogLane::default();
@@ -67,6 +77,7 @@ impl<H: Hooks> Server<H> {
             subscribers: Subscribers::default(),
             lobby: Lobby::default(),
             serving: None,
+            unavailable_since: None,
             listeners,
             announced: None,
             epoch_floor: 0,
@@ -94,6 +105,7 @@ impl<H: Hooks> Server<H> {
         match (env.net.port(conn), &mut self.role) {
             (None, _) => {}
             (Some(Port::Client | Port::SecureClient), _) => {
+                env.counters.bytes_received += bytes.len() as u64;
                 replica.clients.receive(env, &replica.db, conn, bytes);
             }
             (Some(Port::Election), role) if self.subscribers.holds(conn) => {
@@ -120,6 +132,7 @@ impl<H: Hooks> Server<H> {
         let env = self.env.at(now);
         env.net.sent(conn, count);
         if let Some(Port::Client | Port::SecureClient) = env.net.port(conn) {
+            env.counters.bytes_sent += count as u64;
             self.replica.clients.sent(conn);
         }
     }
@@ -248,12 +261,14 @@ impl<H: Hooks> Server<H> {
                 Ok(())
             }
             Role::Draining if replica.store.is_drained() => {
+                env.counters.elections_begun += 1;
                 self.election.begin(env, replica);
                 self.role = Role::Looking;
                 return true;
             }
             Role::Looking => {
                 let Some(outcome) = self.election.poll(env, replica) else { return false };
+                env.counters.election.record_since(self.election.began(), env.now.steady);
                 self.role = match outcome {
                     Outcome::Lead => Role::Leading(Leader::new(env, replica, self.epoch_floor)),
                     Outcome::Follow { leader, address } => {
@@ -326,10 +341,17 @@ impl<H: Hooks> Server<H> {
         if mem::replace(&mut self.serving, mode) == mode {
             return;
         }
-        let Some(mode) = mode else { return self.replica.clients.stop_serving(&mut self.env) };
+        let now = self.env.now.steady;
+        let Some(mode) = mode else {
+            self.unavailable_since.get_or_insert(now);
+            return self.replica.clients.stop_serving(&mut self.env);
+        };
         let read_only = mode == Mode::ReadOnly;
         if !read_only {
             self.election.succeeded(&mut self.env);
+            if let Some(since) = self.unavailable_since.take() {
+                self.env.counters.unavailable.record_since(since, now);
+            }
         }
         tracing::info!("serving clients as {mode:?}");
         self.env.hooks.observe(|| Event::Serving { read_only });
@@ -354,23 +376,10 @@ impl<H: Hooks> Server<H> {
     }
 
     fn poll_clients(&mut self) {
-        let membership = self.replica.membership().clone();
-        let (role, Replica { db, store, clients, .. }) = (&self.role, &mut self.replica);
-        let is_ensemble = self.env.config.membership.is_some();
-        clients.poll(&mut self.env, db, &|| {
-            let (snapshot_bytes, log_bytes) = store.sizes();
-            let peer_state = match role {
-                Role::Leading(leader) if leader.is_established() => "leading - broadcast",
-                Role::Leading(_) => "leading - discovery",
-                Role::Following(follower) if follower.is_up_to_date() => "following - broadcast",
-                Role::Following(_) => "following - synchronization",
-                _ => "looking - election",
-            };
-            let mut status = Status { snapshot_bytes, log_bytes, peer_state, ..Status::default() };
-            if let Role::Leading(leader) = role {
-                leader.report(&membership, &mut status);
-            }
-            Status { membership: is_ensemble.then(|| membership.clone()), ..status }
-        });
+        let membership =
+            self.env.config.membership.is_some().then(|| self.replica.membership().clone());
+        let (role, id, Replica { db, store, clients, .. }) =
+            (&self.role, self.env.config.id, &mut self.replica);
+        clients.poll(&mut self.env, db, &|| role.status(id, store, membership.clone()));
     }
 }

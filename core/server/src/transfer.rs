@@ -55,7 +55,14 @@ impl Stored {
     /// Recovers as a server does, but writes nothing.
     pub fn read(disk: Disk<'_>) -> Result<Stored, String> {
         let (config, now, net) = (Config::default(), Now::default(), Net::default());
-        let env = &mut Env { config, now, net, hooks: NoHooks, rng: StdRng::seed_from_u64(0) };
+        let env = &mut Env {
+            counters: Default::default(),
+            config,
+            now,
+            net,
+            hooks: NoHooks,
+            rng: StdRng::seed_from_u64(0),
+        };
         let (mut replica, mut recovery) = (Replica::new(env), Recovery::default());
         let mut job = Recovery::first_job();
         loop {

@@ -2,11 +2,13 @@
 //!
 //! Start at [`Client::feed`] or [`Client::copy`]. Apache ZooKeeper has no feed.
 
+mod lines;
 mod position;
 mod reader;
 
 use std::time::Duration;
 
+pub use lines::{Lines, Start};
 pub use position::{BadPosition, Position};
 pub use reader::Feed;
 pub use zoosim_wire::feed::{

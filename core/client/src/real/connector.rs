@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 use zoosim_wire::Blob;
 use zoosim_wire::path::BadPath;
 
 use super::Tokio;
-use super::transport::{Dialer, Host};
+use super::transport::{Dialer, Host, Opener};
 use crate::{Chroot, Client, Error, Platform, Settings};
 
 const USUAL_PORT: u16 = 2181;
@@ -34,6 +35,7 @@ pub struct Connector {
     hosts: String,
     settings: Settings,
     logins: Vec<(Blob, Blob)>,
+    opener: Option<Opener>,
     #[cfg(feature = "tls")]
     tls: Option<tokio_rustls::TlsConnector>,
 }
@@ -53,6 +55,7 @@ impl Connector {
             hosts: hosts.into(),
             settings: Settings::default(),
             logins: Vec::new(),
+            opener: None,
             #[cfg(feature = "tls")]
             tls: None,
         }
@@ -89,6 +92,15 @@ impl Connector {
         self
     }
 
+    /// Makes each connection with `open`, in place of dialling a host.
+    pub fn over<S>(mut self, open: impl Fn() -> S + Send + Sync + 'static) -> Connector
+    where
+        S: AsyncRead + AsyncWrite + Send + Unpin + 'static,
+    {
+        self.opener = Some(Arc::new(move || Box::new(open())));
+        self
+    }
+
     /// Waits for a session, for at most the session timeout.
     pub async fn connect(self) -> Result<Client, ConnectError> {
         let (hosts, limit) = (self.hosts.clone(), self.settings.timeout);
@@ -109,6 +121,7 @@ impl Connector {
         let count = hosts.len();
         let dialer = Arc::new(Dialer {
             hosts,
+            opener: self.opener,
             trouble: Default::default(),
             #[cfg(feature = "tls")]
             tls: self.tls,

@@ -18,11 +18,14 @@ const READ_SIZE: usize = 64 << 10;
 
 pub type Host = (String, u16);
 
-trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
+pub trait Socket: AsyncRead + AsyncWrite + Send + Unpin {}
 
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Socket for T {}
 
+pub type Opener = Arc<dyn Fn() -> Box<dyn Socket> + Send + Sync>;
+
 pub struct Dialer {
+    pub opener: Option<Opener>,
     pub hosts: Vec<Host>,
     /// Why the last connection failed.
     pub trouble: Mutex<Option<String>>,
@@ -41,6 +44,9 @@ impl Dialer {
     }
 
     async fn dial(self: Arc<Self>, host: usize) -> io::Result<Box<dyn Socket>> {
+        if let Some(open) = &self.opener {
+            return Ok(open());
+        }
         let (name, port) = &self.hosts[host];
         let socket = TcpStream::connect((name.as_str(), *port)).await?;
         socket.set_nodelay(true)?;

@@ -18,6 +18,7 @@ use crate::settings::read;
 type Failure = Box<dyn std::error::Error>;
 
 /// The keys are always taken and checked. The stores are read only if they will be used.
+#[derive(Clone)]
 pub struct TlsKeys {
     prefix: &'static str,
     key_store: StoreKeys,
@@ -30,6 +31,7 @@ pub struct TlsKeys {
     check_dialers: Option<NameCheck>,
 }
 
+#[derive(Clone)]
 struct StoreKeys {
     name: String,
     location: Option<String>,
@@ -44,6 +46,12 @@ impl TlsKeys {
 
     pub fn for_servers(keys: &mut Properties) -> Result<TlsKeys, ConfigError> {
         TlsKeys::take(keys, "ssl.quorum", true)
+    }
+
+    /// The admin server shows the certificate that other servers see, as Apache's does.
+    pub fn for_https(&self, needs_certificate: bool) -> TlsKeys {
+        let client_auth = if needs_certificate { ClientAuth::Need } else { ClientAuth::None };
+        TlsKeys { client_auth, needs_trust: needs_certificate, check_dialers: None, ..self.clone() }
     }
 
     fn take(

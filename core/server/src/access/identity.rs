@@ -91,6 +91,12 @@ impl<'a> Who<'a> {
         scheme == IP || self.logins().any(|(other, _)| other == scheme)
     }
 
+    /// Whether it has logged in by one of the `required` schemes, if there are any.
+    #[inline]
+    pub fn meets(self, required: &[String]) -> bool {
+        required.is_empty() || required.iter().any(|scheme| self.has_scheme(scheme.as_bytes()))
+    }
+
     /// The answer to whoAmI.
     pub fn describe(self) -> IdentityList {
         let address = self.address().to_string();
@@ -109,7 +115,7 @@ impl<'a> Who<'a> {
     }
 
     /// Whether it passes every check.
-    pub(super) fn is_super(self) -> bool {
+    pub fn is_super(self) -> bool {
         self.0[0] != 0
     }
 

@@ -34,6 +34,7 @@ impl Conn {
             Ok(())
         });
         if failed {
+            env.counters.logins_failed += 1;
             tracing::warn!(client = %self.address, "a login failed");
             return Err(Close("its login failed"));
         }
@@ -43,8 +44,7 @@ impl Conn {
     /// Refuses the request if the server asks for a login that the connection lacks.
     #[inline]
     pub(super) fn require_login<H>(&self, env: &mut Env<H>, xid: i32) -> Result<(), Close> {
-        let (required, who) = (&env.config.required_auth, self.identity.who());
-        if required.is_empty() || required.iter().any(|scheme| who.has_scheme(scheme.as_bytes())) {
+        if self.identity.who().meets(&env.config.required_auth) {
             return Ok(());
         }
         reply(env.net.out(self.id), xid, Zxid::ZERO, |_| Err(ErrorCode::SessionClosedRequireAuth));

@@ -1,5 +1,6 @@
 //! Connections on the client ports: handshakes, requests, replies and watch events.
 
+mod commands;
 mod conn;
 mod deliver;
 mod feed;
@@ -20,9 +21,10 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+pub use commands::{Answer, Command, Order, Refusal};
 pub use feed::FeedRequest;
 use rand::Rng;
-pub use words::Status;
+pub use words::{Report, Status, VERSION};
 
 use self::conn::{Close, Conns, Entry, Phase};
 use self::traffic::Traffic;
@@ -31,6 +33,7 @@ use crate::db::{Database, Route};
 use crate::env::Env;
 use crate::hooks::{Hooks, Mark};
 use crate::io::{ConnId, Remote};
+use crate::metrics::Timing;
 
 /// The most bytes that may pile up for a connection, beyond `client_backlog`, where they cannot
 /// be held back: events, one multiRead, or reads between two writes.
@@ -71,6 +74,8 @@ struct Shared {
     outstanding: usize,
     busy: usize,
     traffic: Traffic,
+    reads: Timing,
+    updates: Timing,
 }
 
 pub struct Clients {
@@ -88,6 +93,7 @@ pub struct Clients {
     /// Room for the results of a write.
     results: BytesMut,
     started: Duration,
+    serving_since: Duration,
     trace_mask: i64,
 }
 
@@ -103,6 +109,8 @@ impl Clients {
             outstanding: 0,
             busy: 0,
             traffic: Traffic::default(),
+            reads: Timing::default(),
+            updates: Timing::default(),
         };
         Clients {
             conns: Conns::default(),
@@ -115,6 +123,7 @@ impl Clients {
             next_sweep: Duration::MAX,
             results: BytesMut::new(),
             started: env.now.steady,
+            serving_since: env.now.steady,
             trace_mask: words::DEFAULT_TRACE_MASK,
         }
     }
@@ -127,8 +136,10 @@ impl Clients {
             || is_full(self.conns.count(), limits.max_connections)
         {
             tracing::warn!(%address, "refusing a connection: maxClientCnxns or maxCnxns is reached");
+            env.counters.connections_rejected += 1;
             return env.net.close(id);
         }
+        env.counters.connections_accepted += 1;
         self.per_address.insert(address, from_there + 1);
         self.conns.insert(env, id, Route((id.0 ^ self.route_key) as i64), &remote);
         self.next_sweep = self.next_sweep.min(env.now.steady + SWEEP_INTERVAL);
@@ -166,6 +177,7 @@ impl Clients {
             self.stop_serving(env);
         }
         self.shared.mode = Some(mode);
+        self.serving_since = env.now.steady;
         for index in 0..self.held.len() {
             self.wake(self.held[index].1);
         }

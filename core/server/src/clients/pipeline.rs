@@ -204,6 +204,8 @@ impl Conn {
         let latency = env.now.steady.saturating_sub(slot.arrived);
         self.traffic.count_reply(latency);
         shared.traffic.count_reply(latency);
+        let timing = if slot.opcode.is_write() { &mut shared.updates } else { &mut shared.reads };
+        timing.record(env.now.steady, latency);
         let (opcode, xid, wall_ms) = (slot.opcode, slot.xid, env.now.wall_ms);
         self.last_reply = Some(LastReply { opcode, xid, zxid, wall_ms });
     }

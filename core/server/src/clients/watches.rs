@@ -166,6 +166,18 @@ impl Watches {
         found
     }
 
+    /// The connections, paths and watches in [`listed`](Self::listed), without a pass over the
+    /// watches. As a result, a path that is watched in two ways counts twice.
+    pub fn listed_counts(&self) -> (usize, usize, usize) {
+        let [data, _, persistent, recursive] = &self.tables;
+        let tables = [data, persistent, recursive];
+        let holders = tables.iter().flat_map(|table| &table.by_conn);
+        let conns: BTreeSet<_> =
+            holders.filter(|(_, held)| held.cost > 0).map(|(id, _)| id).collect();
+        let paths = tables.iter().map(|table| table.by_path.len()).sum();
+        (conns.len(), paths, tables.iter().map(|table| table.count).sum())
+    }
+
     /// Every watch but those on children, as ZooKeeper lists them. In no set order.
     pub fn listed(&self) -> impl Iterator<Item = (ConnId, &[u8])> {
         let [data, _, persistent, recursive] = &self.tables;

@@ -39,12 +39,11 @@ const UNSUPPORTED: Verdict = Verdict::Refused(UNSUPPORTED_MESSAGE);
 
 /// A key, the values at which it asks for nothing, and the verdict on any other value.
 const CONDITIONAL: &[(&str, &[&str], Verdict)] = &[
-    ("admin.enableServer", &["false"], Verdict::Differs("there is no admin server")),
     ("client.certReload", &["false"], NO_RELOAD),
     ("electionAlg", &["3"], Verdict::Refused("only 3 is allowed")),
     ("forceSync", &["yes", "true"], Verdict::Differs("the log is always synced")),
     ("leaderServes", &["yes", "true"], Verdict::Differs("the leader always serves clients")),
-    ("metricsProvider.className", &[], Verdict::Differs("metrics come from mntr alone")),
+    ("metricsProvider.httpsPort", &[], Verdict::Differs("HTTPS is on the admin port alone")),
     ("oraclePath", &[], Verdict::Refused("oracle quorums are not supported")),
     ("sslQuorumReloadCertFiles", &["false"], NO_RELOAD),
     (

@@ -45,6 +45,7 @@ pub struct Background {
     /// Spreads the servers' snapshots apart: so many transactions count as logged already.
     head_start: u64,
     last_len: u64,
+    last_began: std::time::Duration,
 }
 
 struct Writing {
@@ -110,6 +111,7 @@ impl Background {
             self.writing = Some(Writing { file, image: Some(db.begin_image()) });
             self.head_start = env.rng.random_range(0..=env.config.limits.snap_count / 4);
             (self.txns, self.bytes) = (0, 0);
+            self.last_began = env.now.steady;
             env.hooks.observe(|| Event::SnapshotStarted { zxid: file.zxid });
         }
         let ops = if !self.obsolete.is_empty() {
@@ -153,11 +155,13 @@ impl Background {
             Ok(_) => {
                 let file = self.writing.take_if(|writing| writing.image.is_none())?.file;
                 self.last_len = file.len;
+                env.counters.snapshot.record_since(self.last_began, env.now.steady);
                 return Some(file);
             }
             Err(error) => {
                 tracing::warn!("{error}; the next snapshot will make up for it");
                 env.hooks.mark(Mark::SnapshotFailed);
+                env.counters.snapshots_failed += 1;
                 self.abandon(db);
             }
         }

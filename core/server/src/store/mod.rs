@@ -190,6 +190,10 @@ impl Store {
         self.lane.deadline()
     }
 
+    pub fn newest_snapshot(&self) -> Option<Zxid> {
+        self.stored.starts.iter().flatten().last().map(|snapshot| snapshot.zxid)
+    }
+
     /// The bytes in snapshots, and in logs.
     pub fn sizes(&self) -> (u64, u64) {
         let snapshots = self.manifest.starts.iter().flatten().map(|snapshot| snapshot.len);
@@ -405,6 +409,7 @@ impl Store {
         self.finished += 1;
         match task {
             Task::Log(Entries { last, bytes, .. }) => {
+                env.counters.log_sync.record_since(self.running_since, env.now.steady);
                 self.durable = last;
                 if let Some((stored, log)) =
                     self.stored.logs.last_mut().zip(self.manifest.logs.last())
@@ -424,6 +429,7 @@ impl Store {
                 let is_replaced = matches!(task, Task::Install(_));
                 self.durable = if is_replaced { zxid } else { self.durable.max(zxid) };
                 self.background.purge_soon();
+                env.counters.last_snapshot = Some((zxid, env.now.wall_ms));
                 env.hooks.observe(|| Event::SnapshotStored { zxid });
             }
         }

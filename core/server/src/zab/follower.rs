@@ -21,6 +21,7 @@ use crate::replica::Replica;
 use crate::store::{Epochs, SnapshotFile, Ticket};
 
 pub struct Follower {
+    pub leader: ServerId,
     conn: ConnId,
     framer: Framer,
     stage: Stage,
@@ -72,6 +73,7 @@ impl Follower {
         let conn = env.net.dial(Port::Quorum, leader, address);
         Message::Hello(Hello::of(env, replica)).send(&mut env.net, conn);
         Follower {
+            leader,
             conn,
             framer: peer_framer(),
             stage: Stage::Greeting,

@@ -51,20 +51,19 @@ impl Report<'_> {
     }
 
     pub(super) fn watches_by_session(&self, out: &mut String) -> fmt::Result {
-        list(&grouped(self.watches()), "", out)?;
+        list(&grouped(self.watches().map(|(id, path)| (SessionId(id), Path(path)))), "", out)?;
         writeln!(out)
     }
 
     pub(super) fn watches_by_path(&self, out: &mut String) -> fmt::Result {
-        list(&grouped(self.watches().map(|(session, path)| (path, session))), "", out)?;
+        list(&grouped(self.watches().map(|(id, path)| (Path(path), SessionId(id)))), "", out)?;
         writeln!(out)
     }
 
-    fn watches(&self) -> impl Iterator<Item = (SessionId, Path<'_>)> {
+    /// Each with its session.
+    pub fn watches(&self) -> impl Iterator<Item = (i64, &[u8])> {
         let listed = self.clients.shared.watches.listed();
-        listed.filter_map(|(id, path)| {
-            Some((SessionId(self.clients.conns.get(id)?.session), Path(path)))
-        })
+        listed.filter_map(|(id, path)| Some((self.clients.conns.get(id)?.session, path)))
     }
 }
 
@@ -82,7 +81,7 @@ fn session_details(conn: &Conn, out: &mut String) -> fmt::Result {
     write!(out, ",llat={last},minlat={min},avglat={mean:.0},maxlat={max}")
 }
 
-fn abbreviation(opcode: OpCode) -> &'static str {
+pub fn abbreviation(opcode: OpCode) -> &'static str {
     use OpCode::*;
     match opcode {
         Create | Create2 | CreateContainer | CreateTtl => "CREA",
@@ -111,7 +110,7 @@ fn abbreviation(opcode: OpCode) -> &'static str {
     }
 }
 
-fn grouped<K: Ord, V: Ord>(pairs: impl Iterator<Item = (K, V)>) -> BTreeMap<K, BTreeSet<V>> {
+pub fn grouped<K: Ord, V: Ord>(pairs: impl Iterator<Item = (K, V)>) -> BTreeMap<K, BTreeSet<V>> {
     let mut groups = BTreeMap::<K, BTreeSet<V>>::new();
     pairs.for_each(|(key, value)| _ = groups.entry(key).or_default().insert(value));
     groups

@@ -1,25 +1,33 @@
 //! Four-letter words: sent in place of a handshake, and answered in plain text.
 
 mod listings;
+mod measures;
 mod summaries;
 
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
+pub(super) use listings::{abbreviation, grouped};
+pub(super) use summaries::environment;
+use zoosim_wire::Zxid;
+
 use super::conn::Close;
 use super::traffic::Traffic;
 use super::{Clients, Mode};
-use crate::config::{Config, Membership};
+use crate::config::{Config, Membership, ServerId};
 use crate::db::Database;
 use crate::env::Env;
 use crate::hooks::Hooks;
 use crate::io::{ConnId, Now};
+use crate::metrics::Counters;
+use crate::net::Net;
 
 /// Clients judge by its first numbers what they may ask for.
-const VERSION: &str = concat!("3.9.5-zoosim-", env!("CARGO_PKG_VERSION"));
+pub const VERSION: &str = concat!("3.9.5-zoosim-", env!("CARGO_PKG_VERSION"));
 /// Tools expect a date. A real one would make no two builds alike.
-const BUILT_ON: &str = "1970-01-01 00:00 UTC";
-const NOT_SERVING: &str = "This ZooKeeper instance is not currently serving requests\n";
+pub(super) const FULL_VERSION: &str =
+    concat!("3.9.5-zoosim-", env!("CARGO_PKG_VERSION"), ", built on 1970-01-01 00:00 UTC");
+pub(super) const NOT_SERVING: &str = "This ZooKeeper instance is not currently serving requests\n";
 /// ZooKeeper's. The mask can be set and read, and has no effect.
 pub(super) const DEFAULT_TRACE_MASK: i64 = 306;
 
@@ -29,12 +37,15 @@ pub struct Status {
     /// These four count only on a leader.
     pub learners: usize,
     pub synced_followers: usize,
-    pub synced_observers: usize,
+    pub observers: Vec<ServerId>,
     pub pending_syncs: usize,
     /// The last, least and greatest, once this leader has proposed anything.
     pub proposal_sizes: Option<(usize, usize, usize)>,
     pub snapshot_bytes: u64,
     pub log_bytes: u64,
+    /// The newest on disk.
+    pub snapshot: Option<Zxid>,
+    pub leader: Option<ServerId>,
     /// Such as `following - broadcast`.
     pub peer_state: &'static str,
     /// The one in force. `None` on a standalone server.
@@ -91,14 +102,15 @@ impl Word {
     }
 }
 
-/// All that the words are answered from.
-struct Report<'a> {
-    clients: &'a Clients,
-    config: &'a Config,
-    now: Now,
-    db: &'a Database,
-    status: &'a Status,
-    mode: Mode,
+/// All that the words and the admin server's commands are answered from.
+pub struct Report<'a> {
+    pub(super) clients: &'a Clients,
+    pub(super) config: &'a Config,
+    pub(super) counters: &'a Counters,
+    pub(super) net: &'a Net,
+    pub(super) now: Now,
+    pub(super) db: &'a Database,
+    pub(super) status: &'a Status,
 }
 
 impl Clients {
@@ -114,6 +126,16 @@ impl Clients {
         self.run_word(env, db, word, status, &mut text).expect("writing to memory");
         env.net.out(id).extend_from_slice(text.as_bytes());
         self.close(env, id, Close("its four-letter word is answered"));
+    }
+
+    pub(super) fn reset_server_stats(&mut self) {
+        self.shared.traffic = Traffic::default();
+    }
+
+    pub(super) fn reset_connection_stats(&mut self) {
+        for conn in self.conns.iter_mut() {
+            (conn.traffic, conn.last_reply) = (Traffic::default(), None);
+        }
     }
 
     fn run_word<H>(
@@ -133,7 +155,12 @@ impl Clients {
             (Word::Isro, None) => write!(out, "null"),
             (Word::Isro, Some(Mode::ReadOnly)) => write!(out, "ro"),
             (Word::Isro, Some(_)) => write!(out, "rw"),
-            (Word::Envi, _) => summaries::environment(&env.config, out),
+            (Word::Envi, _) => {
+                writeln!(out, "Environment:")?;
+                environment(&env.config)
+                    .iter()
+                    .try_for_each(|(key, value)| writeln!(out, "{key}={value}"))
+            }
             (Word::Gtmk, _) => write!(out, "{}", self.trace_mask),
             (Word::Stmk(mask), _) => {
                 self.trace_mask = mask;
@@ -141,28 +168,33 @@ impl Clients {
             }
             (_, None) => write!(out, "{NOT_SERVING}"),
             (Word::Srst, _) => {
-                self.shared.traffic = Traffic::default();
+                self.reset_server_stats();
                 writeln!(out, "Server stats reset.")
             }
             (Word::Crst, _) => {
-                for conn in self.conns.iter_mut() {
-                    (conn.traffic, conn.last_reply) = (Traffic::default(), None);
-                }
+                self.reset_connection_stats();
                 writeln!(out, "Connection stats reset.")
             }
-            (_, Some(mode)) => {
-                Report { clients: self, config: &env.config, now: env.now, db, status, mode }
-                    .write(word, out)
-            }
+            (_, Some(_)) => Report::new(self, env, db, status).write(word, out),
         }
     }
 }
 
-impl Report<'_> {
+impl<'a> Report<'a> {
+    pub fn new<H>(
+        clients: &'a Clients,
+        env: &'a Env<H>,
+        db: &'a Database,
+        status: &'a Status,
+    ) -> Self {
+        let Env { config, counters, net, now, .. } = env;
+        Report { clients, config, counters, net, now: *now, db, status }
+    }
+
     fn write(&self, word: Word, out: &mut String) -> fmt::Result {
         match word {
             Word::Srvr | Word::Stat => self.server(word == Word::Stat, out),
-            Word::Mntr => self.metrics(out),
+            Word::Mntr => self.monitor(out),
             Word::Conf => self.configuration(out),
             Word::Dirs => {
                 let Status { snapshot_bytes, log_bytes, .. } = self.status;

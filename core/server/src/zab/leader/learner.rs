@@ -108,6 +108,10 @@ impl Learner {
                 (Message::Snap { zxid: committed }, committed)
             }
         };
+        match start {
+            Message::Snap { .. } => env.counters.snaps_sent += 1,
+            _ => env.counters.diffs_sent += 1,
+        }
         start.send(&mut env.net, self.conn);
         for batch in replica.history.after(from) {
             Message::propose(&mut env.net, [self.conn], batch.bytes());

@@ -340,9 +340,10 @@ impl Leader {
 
     pub fn report(&self, membership: &Membership, status: &mut Status) {
         let synced = self.learners.iter().filter(|learner| learner.stage == Stage::UpToDate);
-        let voters = synced.clone().filter(|l| membership.is_voter(l.hello.id)).count();
+        let (voters, observers): (Vec<_>, _) =
+            synced.map(|learner| learner.hello.id).partition(|&id| membership.is_voter(id));
         status.learners = self.learners.len();
-        (status.synced_followers, status.synced_observers) = (voters, synced.count() - voters);
+        (status.synced_followers, status.observers) = (voters.len(), observers);
         if let Phase::Broadcast(broadcast) = &self.phase {
             status.pending_syncs = broadcast.unconfirmed();
             status.proposal_sizes = broadcast.proposal_sizes;
