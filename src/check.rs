@@ -7,11 +7,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use zoosim_check::{Entry, History, Verdict};
+use zoosim_reports::Timeline;
 
 /// Check a recorded history against the guarantees that clients can see
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  zoosim replay swarm --seed 7 --history run.jsonl\n  \
-    zoosim check run.jsonl\n\n\
+    zoosim check run.jsonl --html run.html\n\n\
     Exit status: 0 all held, 1 a guarantee broke, 2 bad input or no decision.")]
 pub struct Args {
     /// A history in JSON Lines
@@ -22,6 +23,9 @@ pub struct Args {
     /// Print one object with `verdict`, `requests`, `unanswered` and `violation`
     #[arg(long)]
     json: bool,
+    /// Also write the history as a page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> crate::Exit {
@@ -36,7 +40,14 @@ pub fn run(args: Args) -> crate::Exit {
     let requests = count(|entry| matches!(entry, Entry::Request(_)));
     let unanswered = requests.saturating_sub(count(|entry| matches!(entry, Entry::Reply(_))));
 
-    let (word, status, violation, text) = match zoosim_check::check(&history) {
+    let page = args.html.as_deref().map(crate::output::create).transpose()?;
+    let verdict = zoosim_check::check(&history);
+    if let Some(mut page) = page {
+        let mut timeline = Timeline::of_history(name.to_string(), &history, verdict.clone());
+        timeline.outline = format!("Requests: {requests}, with {unanswered} unanswered");
+        timeline.write_html(&mut page)?;
+    }
+    let (word, status, violation, text) = match verdict {
         Verdict::Held => {
             let text = format!(
                 "All guarantees held over {requests} requests, {unanswered} of them unanswered."

@@ -11,7 +11,7 @@ use crate::output::Formats;
 #[command(after_help = "Example:
   zoosim run --seeds 0..1000 --shard 0/2 --json > a.json
   zoosim run --seeds 0..1000 --shard 1/2 --json > b.json
-  zoosim merge a.json b.json")]
+  zoosim merge a.json b.json --html campaign.html")]
 pub struct Args {
     /// What `zoosim run --json` printed for each shard, in any order
     #[arg(value_name = "SUMMARY", required = true)]

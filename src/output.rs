@@ -5,7 +5,7 @@ use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use zoosim_reports::{Cost, write_json, write_junit, write_summary};
+use zoosim_reports::{Cost, write_campaign_page, write_json, write_junit, write_summary};
 use zoosim_search::{Ending, Summary};
 
 /// Names this program in summaries and failure files.
@@ -21,25 +21,42 @@ pub struct Formats {
     /// Also write the summary as JUnit XML
     #[arg(long, value_name = "FILE")]
     junit: Option<PathBuf>,
+    /// Also write the summary as a page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 /// The places for a summary, opened before the work so that a bad path wastes none of it.
 pub struct Output {
     json: bool,
     junit: Option<BufWriter<File>>,
+    page: Option<(PathBuf, BufWriter<File>)>,
 }
 
 impl Formats {
     pub fn open(&self) -> Result<Output, String> {
-        Ok(Output { json: self.json, junit: self.junit.as_deref().map(create).transpose()? })
+        let junit = self.junit.as_deref().map(create).transpose()?;
+        let page = self.html.clone().zip(self.html.as_deref().map(create).transpose()?);
+        Ok(Output { json: self.json, junit, page })
     }
 }
 
 impl Output {
+    /// Writes the page there, unless another place was asked for.
+    pub fn default_page(&mut self, path: PathBuf) -> Result<(), String> {
+        if self.page.is_none() {
+            self.page = Some(create(&path).map(|file| (path, file))?);
+        }
+        Ok(())
+    }
+
     pub fn finish(self, summary: &Summary, cost: Option<Cost>) -> crate::Exit {
         if let Some(mut junit) = self.junit {
             write_junit(&mut junit, summary)?;
             junit.flush()?;
+        }
+        if let Some((path, mut page)) = self.page {
+            write_campaign_page(&mut page, summary, &path)?;
         }
         let mut out = io::stdout().lock();
         if self.json {

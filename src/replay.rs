@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
-use zoosim_reports::{write_replay, write_replay_json};
+use zoosim_reports::{Timeline, write_replay_json, write_told};
 use zoosim_search::{BugChoice, Campaign, Ending, Seeds, Source, Totals, Trial, plan_to_toml};
 use zoosim_world::Options;
 
@@ -16,7 +16,7 @@ use crate::output::{self, BUILD};
 /// Run one seed or failure file again, and tell its story
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  zoosim replay zoosim-out/swarm-17-ZK-1154.toml
+  zoosim replay zoosim-out/swarm-17-ZK-1154.toml --html run.html
   zoosim replay swarm --seed 17 --until 12.5s --trace zoosim_server=debug")]
 pub struct Args {
     /// A failure file, or with --seed a built-in name or scenario file
@@ -31,12 +31,18 @@ pub struct Args {
     /// Print the logs that pass this filter, such as `debug`, to stderr
     #[arg(long, value_name = "FILTER")]
     trace: Option<String>,
-    /// Stop at this simulated time, and show each server's state
+    /// Stop at this simulated time, and compare the servers' roles, logs, disks and trees
     #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
     until: Option<Duration>,
     /// Save what the clients saw, for `zoosim check`
     #[arg(long, value_name = "FILE")]
     history: Option<PathBuf>,
+    /// Also write the run as a page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Tell every step and operation, not only those that matter
+    #[arg(long, conflicts_with = "json")]
+    full: bool,
     /// Print the whole plan before the story
     #[arg(long, conflicts_with = "json")]
     plan: bool,
@@ -62,8 +68,10 @@ pub fn run(args: Args) -> crate::Exit {
         logs.with_ansi(false).with_timer(stamp as fn(&mut Writer<'_>) -> fmt::Result).init();
     }
     let history_file = args.history.as_deref().map(output::create).transpose()?;
+    let page = args.html.as_deref().map(output::create).transpose()?;
 
-    let options = Options { until: args.until, history: true, story: true, ..Options::default() };
+    let (until, messages) = (args.until, page.is_some());
+    let options = Options { until, messages, history: true, story: true, ..Options::default() };
     let trial = Trial::run(&source, seed, args.bug, options);
     let campaign = Campaign::new(vec![source.clone()], Seeds::one(seed), BUILD);
     let mut summary = Campaign { bug: args.bug, ..campaign }.empty_summary();
@@ -75,6 +83,17 @@ pub fn run(args: Args) -> crate::Exit {
     if let Some(file) = history_file {
         trial.outcome.history.as_ref().ok_or("a run that hangs leaves no history")?.write(file)?;
     }
+    let mut timeline = Timeline::of_trial(&trial);
+    if let Some((command, until)) = timeline.command.as_mut().zip(until) {
+        *command +=
+            &format!(" --until {}", humantime::format_duration(until).to_string().replace(' ', ""));
+    }
+    if let Some(mut page) = page {
+        timeline.write_html(&mut page)?;
+    }
+    if args.full {
+        timeline.tell_everything();
+    }
     let mut out = io::stdout().lock();
     if args.plan {
         writeln!(out, "{}", plan_to_toml(&trial.plan)?)?;
@@ -82,7 +101,7 @@ pub fn run(args: Args) -> crate::Exit {
     if args.json {
         write_replay_json(&mut out, &trial, &summary)?;
     } else {
-        write_replay(&mut out, &trial, &summary, args.until)?;
+        write_told(&mut out, &timeline, &trial, &summary, until)?;
     }
     if let Some(mismatch) = trial.mismatch().filter(|_| args.until.is_none()) {
         eprintln!("warning: {mismatch}");

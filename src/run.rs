@@ -8,7 +8,7 @@ use std::time::Duration;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use zoosim_reports::Progress;
-use zoosim_search::{BugChoice, Campaign, Seeds, Shard, Source};
+use zoosim_search::{BugChoice, Campaign, Seeds, Shard, Source, Watcher};
 
 use crate::output::{BUILD, Formats, INTERRUPTED};
 
@@ -21,7 +21,7 @@ const TIME_WITH_BUG: Duration = Duration::from_secs(60);
 #[command(after_help = "Examples:
   zoosim run
   zoosim run --bug ZK-1154
-  zoosim run partitions my-scenario.toml --seeds 0..10000 --junit results.xml")]
+  zoosim run partitions my-scenario.toml --seeds 0..10000 --junit results.xml --html results.html")]
 pub struct Args {
     /// Built-in names, scenario files, failure files, or directories of them
     #[arg(value_name = "SCENARIO", default_value = "swarm")]
@@ -50,7 +50,7 @@ pub struct Args {
     /// Run part K of N, counted from 0, for `zoosim merge` to join
     #[arg(long, value_name = "K/N")]
     shard: Option<Shard>,
-    /// Where failure files go
+    /// Where failure files go, with their pages and that of a campaign that fails
     #[arg(long, value_name = "DIR", default_value = "zoosim-out")]
     out: PathBuf,
     #[command(flatten)]
@@ -73,11 +73,11 @@ pub fn run(args: Args) -> crate::Exit {
         bug: args.bug,
         keep_going: args.keep_going,
         shrink: !args.no_shrink,
-        out: Some(args.out),
+        out: Some(args.out.clone()),
         ..plain
     };
     campaign.check()?;
-    let output = args.formats.open()?;
+    let mut output = args.formats.open()?;
 
     // The first signal asks for the summary so far, and a second one ends the process.
     let interrupt = Arc::default();
@@ -87,5 +87,10 @@ pub fn run(args: Args) -> crate::Exit {
     }
     let progress = Progress::start(&campaign);
     let summary = campaign.run(&interrupt, &progress);
+    if summary.failures.iter().flat_map(|it| &it.file).any(|file| file.starts_with(&args.out)) {
+        let shard = args.shard.map(|it| format!("-{}-of-{}", it.index, it.count));
+        let page = args.out.join(format!("campaign{}.html", shard.unwrap_or_default()));
+        output.default_page(page).unwrap_or_else(|error| progress.warn(&error));
+    }
     output.finish(&summary, Some(progress.finish()))
 }

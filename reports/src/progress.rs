@@ -1,15 +1,17 @@
 //! A campaign's progress on stderr: a bar on a terminal, and a line now and then elsewhere.
 
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use indicatif::{ProgressBar, ProgressStyle};
-use zoosim_search::{Campaign, Totals, Watcher};
+use zoosim_search::{Campaign, Totals, Trial, Watcher};
 
 use crate::summary::work;
 use crate::text::{counted, plain};
+use crate::{page_beside, write_failure_page};
 
 const SECONDS_PER_LINE: u64 = 5;
 const STEPS: u64 = 1000;
@@ -72,5 +74,11 @@ impl Watcher for Progress {
 
     fn warn(&self, warning: &str) {
         self.say(&format!("warning: {}", plain(warning)));
+    }
+
+    fn saved(&self, trial: &Trial, file: &Path) {
+        if let Err(error) = write_failure_page(trial, file) {
+            self.warn(&format!("cannot write {}: {error}", page_beside(file).display()));
+        }
     }
 }

@@ -6,8 +6,8 @@ use std::time::Duration;
 use indicatif::HumanCount;
 use zoosim_search::{Ending, Failure, Seeds, Summary, Totals};
 
-use crate::Cost;
 use crate::text::{counted, plain, span, wrapped};
+use crate::{Cost, page_beside};
 
 const INDENT: usize = 14;
 /// More would bury the rest of the summary. The JSON has them all.
@@ -105,22 +105,19 @@ fn write_group(out: &mut impl Write, shown: &Failure, group: &[&Failure]) -> io:
 }
 
 /// What broke, with the operations involved.
-pub(crate) fn breach(failure: &Failure) -> String {
+fn breach(failure: &Failure) -> String {
     let Failure { property, message, evidence, .. } = failure;
     let evidence: String = evidence.iter().map(|line| format!("\n  {}", plain(line))).collect();
     format!("FAILED {property} ({})\n  {}{evidence}", property.title(), plain(message))
 }
 
 pub(crate) fn details(failure: &Failure) -> String {
-    let size = |faults: usize, ops: usize| {
-        format!("{} and {}", counted(faults as u64, "fault"), counted(ops as u64, "operation"))
-    };
-    let (now, was) =
-        (size(failure.faults, failure.ops), size(failure.original_faults, failure.original_ops));
+    let page = failure.file.as_deref().map(page_beside).filter(|page| page.exists());
     let rows = [
         ("found in", Some(format!("{} seed {}", failure.scenario, failure.seed))),
-        ("plan", Some(if now == was { now } else { format!("{now}, shrunk from {was}") })),
+        ("plan", Some(size(failure))),
         ("file", failure.file.as_ref().map(|file| file.display().to_string())),
+        ("page", page.map(|page| page.display().to_string())),
         ("replay", Some(failure.replay.clone())),
     ];
     let rows =
@@ -128,7 +125,17 @@ pub(crate) fn details(failure: &Failure) -> String {
     format!("{}\n{}", breach(failure), rows.collect::<String>())
 }
 
-fn verdict(summary: &Summary) -> String {
+/// Of its plan.
+pub(crate) fn size(failure: &Failure) -> String {
+    let size = |faults: usize, ops: usize| {
+        format!("{} and {}", counted(faults as u64, "fault"), counted(ops as u64, "operation"))
+    };
+    let (now, was) =
+        (size(failure.faults, failure.ops), size(failure.original_faults, failure.original_ops));
+    if now == was { now } else { format!("{now}, shrunk from {was}") }
+}
+
+pub(crate) fn verdict(summary: &Summary) -> String {
     let Totals { runs, failed, .. } = summary.totals;
     let runs = counted(runs, "run");
     let interrupted = match summary.ended {

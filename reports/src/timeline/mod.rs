@@ -2,6 +2,7 @@
 
 mod html;
 mod operations;
+mod promise;
 mod story;
 
 use std::collections::BTreeMap;
@@ -88,6 +89,8 @@ pub struct Event {
     pub details: Vec<(&'static str, String)>,
     /// Its places in `History::records`, by which evidence points to it.
     pub records: Vec<usize>,
+    /// It is evidence, beside that which the violation lists.
+    pub cited: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -101,8 +104,10 @@ pub enum Kind {
     Unanswered,
     Watch,
     Session,
-    /// A step of a server.
+    /// A server's step on its way to a role, or from it.
     Step,
+    /// A server proposes, logs, acknowledges, commits or applies.
+    Transaction,
     /// Something that a server logged or stored is gone.
     Loss,
     Note,
@@ -120,8 +125,8 @@ pub struct Line {
 
 impl Event {
     pub fn new(lane: Option<Party>, at: Duration, kind: Kind, text: impl Into<String>) -> Event {
-        let text = text.into();
-        Event { lane, at, until: None, kind, text, details: Vec::new(), records: Vec::new() }
+        let (text, details, records) = (text.into(), Vec::new(), Vec::new());
+        Event { lane, at, until: None, kind, text, details, records, cited: false }
     }
 }
 
@@ -147,7 +152,7 @@ impl Timeline {
     /// Puts a note both on the lane and in the story. `text` goes on from the lane's name.
     pub fn note(&mut self, lane: Option<Party>, at: Duration, text: &str) {
         let event = Event::new(lane, at, Kind::Note, text);
-        self.story.push(Line { at, lane, text: self.sentence(&event) });
+        self.story.push(self.line(&event));
         self.events.push(event);
     }
 
@@ -155,12 +160,12 @@ impl Timeline {
         self.names.get(&lane).cloned().unwrap_or_else(|| lane.to_string())
     }
 
-    fn sentence(&self, event: &Event) -> String {
+    pub(crate) fn sentence(&self, event: &Event) -> String {
         let subject = event.lane.map(|lane| self.name(lane) + " ").unwrap_or_default();
         subject + &event.text
     }
 
-    fn violation(&self) -> Option<&Violation> {
+    pub(crate) fn violation(&self) -> Option<&Violation> {
         match &self.verdict {
             Verdict::Held => None,
             Verdict::Broken(violation) | Verdict::Undecided(violation) => Some(violation),

@@ -1,53 +1,107 @@
 //! The story of a timeline: its own lines, with the faults and the evidence among them.
 
 use std::io::{self, Write};
+use std::time::Duration;
 
 use serde::Serialize;
-use zoosim_check::Verdict;
+use zoosim_check::{Evidence, Verdict};
 
-use super::{Line, Timeline};
+use super::promise::promise;
+use super::{Event, Line, Party, Timeline};
 use crate::text::plain;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Weight {
     Plain,
+    /// About the whole run.
+    Phase,
     Fault,
     Evidence,
     Breach,
 }
 
+pub(super) struct Told {
+    pub weight: Weight,
+    pub line: Line,
+    /// For a fault its place in `Timeline::faults`, and for evidence in `Timeline::events`.
+    pub source: Option<usize>,
+}
+
 impl Timeline {
-    /// A line for each thing that matters, each after its time and a sign: `>` for a fault, `*` for
-    /// evidence and `!` for the moment at which a guarantee broke.
+    /// A line for each thing that matters, each after its time and a sign: `>` for a fault or a
+    /// phase, `*` for evidence and `!` for the moment at which a guarantee broke.
     pub fn write_story(&self, out: &mut impl Write) -> io::Result<()> {
-        self.lines().into_iter().try_for_each(|(weight, Line { at, text, .. })| {
+        self.told().into_iter().try_for_each(|Told { weight, line, .. }| {
             let sign = match weight {
                 Weight::Plain => ' ',
-                Weight::Fault => '>',
+                Weight::Phase | Weight::Fault => '>',
                 Weight::Evidence => '*',
                 Weight::Breach => '!',
             };
-            writeln!(out, "{:>11.6}s  {sign} {}", at.as_secs_f64(), plain(text))
+            writeln!(out, "{:>11.6}s  {sign} {}", line.at.as_secs_f64(), plain(line.text))
         })
     }
 
-    pub(super) fn lines(&self) -> Vec<(Weight, Line)> {
-        let mut lines = Vec::new();
-        for fault in &self.faults {
+    /// What broke, with expected against observed.
+    pub fn write_verdict(&self, out: &mut impl Write) -> io::Result<()> {
+        let (word, violation) = match &self.verdict {
+            Verdict::Held => return writeln!(out, "Every guarantee held."),
+            Verdict::Broken(violation) => ("FAILED", violation),
+            Verdict::Undecided(violation) => ("UNDECIDED", violation),
+        };
+        let property = violation.property;
+        writeln!(out, "{word} {property} ({})", property.title())?;
+        writeln!(out, "  expected  {}", promise(property))?;
+        writeln!(out, "  observed  {}", plain(&violation.message))
+    }
+
+    /// Makes every event a line of the story.
+    pub fn tell_everything(&mut self) {
+        let untold = self.events.iter().filter(|event| !event.cited);
+        self.story = untold.map(|event| self.line(event)).collect();
+    }
+
+    pub(crate) fn line(&self, event: &Event) -> Line {
+        Line { at: event.at, lane: event.lane, text: self.sentence(event) }
+    }
+
+    /// The server that the violation blames by name, and when.
+    pub(crate) fn culprit(&self) -> Option<(Party, Duration)> {
+        let violation = self.violation()?;
+        let id = violation.message.strip_prefix("Server ")?.split(' ').next()?.parse().ok()?;
+        Some((Party::Server(id), violation.time))
+    }
+
+    pub(super) fn told(&self) -> Vec<Told> {
+        let mut all = Vec::new();
+        let mut tell = |weight, line, source| all.push(Told { weight, line, source });
+        for (index, fault) in self.faults.iter().enumerate() {
             let (at, lane) = (fault.from, fault.lanes.first().copied());
-            lines.push((Weight::Fault, Line { at, lane, text: fault.text.clone() }));
+            tell(Weight::Fault, Line { at, lane, text: fault.text.clone() }, Some(index));
         }
-        lines.extend(self.story.iter().map(|line| (Weight::Plain, line.clone())));
-        if let Verdict::Broken(violation) = &self.verdict {
-            let text = format!("{} breaks", violation.property);
-            lines.push((Weight::Breach, Line { at: violation.time, lane: None, text }));
+        for line in &self.story {
+            tell(line.lane.map_or(Weight::Phase, |_| Weight::Plain), line.clone(), None);
         }
-        for evidence in self.violation().iter().flat_map(|it| &it.evidence) {
-            let line = Line { at: evidence.time, lane: None, text: evidence.text.clone() };
-            lines.push((Weight::Evidence, line));
+        for (index, event) in self.events.iter().enumerate().filter(|(_, event)| event.cited) {
+            tell(Weight::Evidence, self.line(event), Some(index));
         }
-        lines.sort_by_key(|(weight, line)| (line.at, *weight == Weight::Breach));
-        lines
+        let mut last_lane = None;
+        for Evidence { time, record, text } in self.violation().iter().flat_map(|it| &it.evidence) {
+            let has = |record| self.events.iter().position(|it| it.records.contains(&record));
+            let source = record.and_then(has);
+            let lane = source.and_then(|index| self.events[index].lane);
+            last_lane = lane.or(last_lane);
+            tell(Weight::Evidence, Line { at: *time, lane, text: text.clone() }, source);
+        }
+        if let Some(violation) = self.violation() {
+            let lane = self.culprit().map(|(lane, _)| lane).or(last_lane);
+            let is_proven = matches!(self.verdict, Verdict::Broken(_));
+            let verb = if is_proven { "breaks" } else { "may break" };
+            let text = format!("{} {verb}", violation.property);
+            tell(Weight::Breach, Line { at: violation.time, lane, text }, None);
+        }
+        all.sort_by_key(|told| (told.line.at, told.weight == Weight::Breach));
+        all
     }
 }

@@ -89,9 +89,8 @@ impl<'a> Trial<'a> {
         Some(Case::new(found, self.plan.clone().into_owned()))
     }
 
-    /// The entry of a summary, if the run failed. `file` is where its case has been saved.
-    pub fn failure(&self, file: Option<&Path>) -> Option<Failure> {
-        let violation = self.outcome.violation.as_ref()?;
+    /// A shell command that shows this run again. `file` is where its case has been saved.
+    pub fn replay_command(&self, file: Option<&Path>) -> String {
         let mut replay = vec!["zoosim".to_owned(), "replay".into()];
         match file {
             Some(file) => replay.push(file.display().to_string()),
@@ -105,6 +104,13 @@ impl<'a> Trial<'a> {
                 }
             }
         }
+        shlex::try_join(replay.iter().map(String::as_str))
+            .expect("a path that was opened has no NUL")
+    }
+
+    /// The entry of a summary, if the run failed. `file` is where its case has been saved.
+    pub fn failure(&self, file: Option<&Path>) -> Option<Failure> {
+        let violation = self.outcome.violation.as_ref()?;
         let own_file = self.saved().map(|_| Path::new(&self.source.name));
         let size = Size::of(&self.plan);
         Some(Failure {
@@ -114,8 +120,7 @@ impl<'a> Trial<'a> {
             message: violation.message.clone(),
             evidence: violation.evidence.iter().map(ToString::to_string).collect(),
             file: file.or(own_file).map(Path::to_owned),
-            replay: shlex::try_join(replay.iter().map(String::as_str))
-                .expect("a path that was opened has no NUL"),
+            replay: self.replay_command(file),
             faults: size.faults,
             ops: size.ops,
             original_faults: self.original.faults,

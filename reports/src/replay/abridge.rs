@@ -1,0 +1,68 @@
+//! Cuts the steps of a run down to a story that fits on a screen.
+
+use zoosim_world::Party;
+
+use super::faults::named;
+use crate::Timeline;
+use crate::text::counted;
+use crate::timeline::{Event, Line};
+
+/// Of each rank. The last ones are kept, as they are nearest to a failure.
+const MOST_LINES: usize = 20;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rank {
+    /// Who led, and what was lost.
+    Key,
+    Detail,
+    Untold,
+}
+
+/// `ranks` has places in `Timeline::events`, in the order of time.
+pub(super) fn abridge(timeline: &mut Timeline, ranks: Vec<(usize, Rank)>) {
+    let ranked = ranks.into_iter().map(|(index, rank)| (rank, &timeline.events[index]));
+    let told: Vec<_> = ranked.filter(|(rank, it)| *rank != Rank::Untold && !it.cited).collect();
+    let groups: Vec<_> = told.chunk_by(|(_, a), (_, b)| is_alike(a, b)).collect();
+
+    let (mut lines, mut left_out) = (Vec::new(), 0);
+    let (mut keys, mut details) = (MOST_LINES, MOST_LINES);
+    for group in groups.into_iter().rev() {
+        let room = if group[0].0 == Rank::Key { &mut keys } else { &mut details };
+        match room.checked_sub(1) {
+            Some(less) => {
+                *room = less;
+                lines.push(line(timeline, group));
+            }
+            None => left_out += 1,
+        }
+    }
+    if left_out > 0 {
+        let text = format!("({} left out; --full tells all)", counted(left_out, "early step"));
+        lines.push(Line { at: told[0].1.at, lane: None, text });
+    }
+    timeline.story.extend(lines.into_iter().rev());
+}
+
+fn is_alike(a: &Event, b: &Event) -> bool {
+    let is_server = |event: &Event| matches!(event.lane, Some(Party::Server(_)));
+    a.text == b.text && is_server(a) && is_server(b)
+}
+
+/// Servers that did the same thing, one after the other, share a line.
+fn line(timeline: &Timeline, group: &[(Rank, &Event)]) -> Line {
+    let first = group[0].1;
+    let mut lanes: Vec<_> = group.iter().filter_map(|(_, event)| event.lane).collect();
+    lanes.sort();
+    lanes.dedup();
+    let mut text = match first.text.split_once(' ') {
+        Some((verb, rest)) if lanes.len() > 1 => {
+            let verb = if verb == "is" { "are" } else { verb.strip_suffix('s').unwrap_or(verb) };
+            format!("{} {verb} {}", named(&lanes), rest.replace("its ", "their "))
+        }
+        _ => timeline.sentence(first),
+    };
+    if group.len() > lanes.len().max(1) {
+        text += &format!(" ({} times)", group.len());
+    }
+    Line { at: first.at, lane: first.lane, text }
+}

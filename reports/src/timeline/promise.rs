@@ -1,0 +1,50 @@
+//! What each guarantee leads one to expect, to set against what was observed.
+
+use zoosim_check::Property::{self, *};
+
+pub(super) fn promise(property: Property) -> String {
+    let promise = match property {
+        C1 => "A write takes effect at one moment between its request and its reply",
+        C2 => "Each write has a zxid of its own, and every Stat follows from their order",
+        C3 => "A session's requests run in the order in which it sent them",
+        C4 => "A read shows the tree as it was at the zxid of its reply",
+        C5 => "A session never sees an older state than it has seen before",
+        C6 => "A read shows the earlier writes of its own session",
+        C7 => "A read after a sync shows all that any client saw before the sync was sent",
+        C8 => "A write without a reply happens at most once, before its session's later writes",
+        C9 => "What a client was told or shown is never undone",
+        C10 => "A multi applies all of its steps or none, and a failed one fires no watch",
+        C11 => "A sequential name counts the children ever created under its parent",
+        C12 => "The end of a session removes its ephemerals, and nothing of it succeeds later",
+        C13 => "A session expires only after a whole timeout of silence, and never comes back",
+        C14 => "No write takes effect through a connection that its session has left",
+        C15 => "A watch fires for the first change after it was set",
+        C16 => "Events come in write order, and before any reply that shows their change",
+        C17 => "Each event matches a watch and a change",
+        C18 => "After a reconnect, each watch whose node has changed fires, and the rest stay set",
+        C19 => "A persistent watch fires for every change while its connection lasts",
+        C20 => "A client can change, read or hear of only what the ACLs allow it",
+        I1 => "One server wins each epoch, and only that one proposes in it",
+        I2 => "A new epoch is above all that its quorum accepted, and stored epochs never fall",
+        I3 => "A server delivers only what a leader proposed, byte for byte",
+        I4 => "All servers deliver the same transactions",
+        I5 => "All servers deliver transactions in one order, with none skipped or repeated",
+        I6 => "The transactions of an epoch are numbered and delivered without holes",
+        I7 => "Nothing of an earlier epoch is delivered after something of a later one",
+        I8 => "A leader delivers its whole history before it proposes, and nothing else older",
+        I9 => "What any server has delivered is in every later leader's history, and stays",
+        I10 => "What a server acknowledges would survive a power cut",
+        I11 => "Servers at the same zxid hold the same tree, ACLs and sessions",
+        I12 => "After any crash, a server's files hold all that it acknowledged",
+        I13 => "Each decision has a quorum of voters, not counting observers",
+        I14 => "Membership changes one step at a time, with a quorum of the old and of the new",
+        L1 => "Once faults are over, a leader emerges and a write succeeds",
+        L2 => "Once faults are over, every server joins the leader and catches up",
+        L3 => "With no fault in force, every request gets its reply soon",
+        L4 => "A server that is cut off stops serving within syncLimit and two ticks",
+        L5 => "A session ends soon after its timeout once its client is gone",
+        L6 => "With no fault in force, the leader stays and no talking session expires",
+        _ => property.title(),
+    };
+    format!("{promise}.")
+}
