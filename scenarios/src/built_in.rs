@@ -4,6 +4,9 @@ macro_rules! files {
     ($($name:literal,)*) => { &[$(($name, include_str!(concat!("../", $name, ".toml")))),*] };
 }
 
+/// The base of scenarios with an application, by name. It does not run by itself.
+pub const ACTORS: (&str, &str) = ("actors", include_str!("../actors.toml"));
+
 /// Each name with its TOML.
 pub const BUILT_IN: &[(&str, &str)] = files![
     "swarm",

@@ -11,7 +11,7 @@ mod plan;
 mod spec;
 
 pub use applications::applications;
-pub use built_in::BUILT_IN;
+pub use built_in::{ACTORS, BUILT_IN};
 pub use generate::{Facts, generate};
 pub use identities::{SUPER_DIGEST, SUPER_LOGIN, client_ip};
 pub use pick::{Dice, Pick, Ranged};

@@ -47,7 +47,7 @@ impl WorkloadSpec {
     /// Names the first key whose value cannot work, and says what was expected.
     pub fn validate(&self) -> Result<(), SpecError> {
         let limits = [
-            ("clients", &self.clients, 1..=1000),
+            ("clients", &self.clients, 0..=1000),
             ("ops", &self.ops, 0..=1_000_000),
             ("paths", &self.paths, 1..=10_000),
             ("window", &self.window, 1..=10_000),

@@ -56,6 +56,9 @@ pub fn generate(
 
     // Uneven shares give some runs one busy client beside quiet ones, and one that hops a lot.
     let count = script.clients.len();
+    if count == 0 {
+        return Vec::new();
+    }
     let skews: &[u32] = if spec.swarm { &[1, 1, 2, 4] } else { &[1] };
     let shares: Vec<_> = (0..count).map(|client| (client, script.dice.pick(skews))).collect();
     let restless = (spec.swarm && mix.has(Move::Hop) && script.dice.percent(30))

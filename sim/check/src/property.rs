@@ -4,7 +4,8 @@ use std::fmt;
 
 macro_rules! properties {
     ($($id:ident $title:literal,)*) => {
-        /// A guarantee. `C` is visible to clients, `I` is internal to ZAB and `L` is liveness.
+        /// A guarantee. `C` is visible to clients, `I` is internal to ZAB, `L` is liveness and
+        /// `A` is owed by an application.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[derive(serde::Serialize, serde::Deserialize, strum::EnumString, strum::IntoStaticStr)]
         pub enum Property {
@@ -62,6 +63,9 @@ properties! {
     L4 "Staleness is bounded",
     L5 "Dead sessions end",
     L6 "A quiet cluster stays up",
+    A1 "The application's invariants hold",
+    A2 "The application makes progress",
+    A3 "No actor fails",
     Panic "The server does not crash or hang",
 }
 

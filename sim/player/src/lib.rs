@@ -19,7 +19,7 @@ use zoosim_scenarios::{Action, ClientPlan, SUPER_LOGIN, Step};
 use zoosim_wire::{Blob, Request};
 
 use errand::Errand;
-use line::Line;
+pub use line::Line;
 use memory::Memory;
 pub use recorder::Recorder;
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zoosim_check::{ClosedBy, Entry, Open, Sent, ServerId};
+use zoosim_check::{ClosedBy, ConnectionId, Entry, Open, Sent, ServerId};
 use zoosim_client::{Event, Loss};
 use zoosim_scenarios::client_ip;
 use zoosim_wire::{Blob, Request, WatchEvent};
@@ -47,6 +47,16 @@ impl Line {
 
     pub fn is_current(&self, conn: Conn) -> bool {
         self.open && conn == self.conn
+    }
+
+    /// Names the next connection, where the client has other lines too.
+    pub fn number_after(&mut self, last: Conn) {
+        self.conn = last;
+    }
+
+    /// The newest connection's name in the history.
+    pub fn connection(&self) -> ConnectionId {
+        u64::from(self.client) << 32 | u64::from(self.conn)
     }
 
     pub fn delay_until(&mut self, time: Duration) {
@@ -114,7 +124,7 @@ impl Line {
     }
 
     fn record(&self, now: Duration, entry: Entry, log: &mut impl Recorder) {
-        log.record(now, u64::from(self.client) << 32 | u64::from(self.conn), entry);
+        log.record(now, self.connection(), entry);
     }
 
     #[cold]

@@ -5,11 +5,13 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 use toml::{Table, Value};
+use zoosim_app::AnyApplication;
 use zoosim_check::Property;
 use zoosim_server::hooks::Bug;
 use zoosim_world::{Outcome, Plan};
 
 use crate::input::Document;
+use crate::source::find_application;
 use crate::{Digest, InputError};
 
 /// It holds the plan itself, so it keeps its meaning when the making of plans changes.
@@ -44,8 +46,16 @@ impl Case {
         Case { found, plan, format: Case::FORMAT }
     }
 
-    pub(crate) fn parse(document: &Document) -> Result<Case, InputError> {
-        let case: Case = document.parse()?;
+    pub(crate) fn parse(
+        document: &Document,
+        own: Option<&AnyApplication>,
+    ) -> Result<Case, InputError> {
+        let mut case: Case = document.parse()?;
+        if let Some(application) = &mut case.plan.application {
+            let code = find_application(&application.name, own);
+            application.code =
+                Some(code.map_err(|it| document.error_in("plan.application.name", it))?);
+        }
         case.plan
             .validate()
             .map_err(|error| document.error_in(&format!("plan.{}", error.place), error.problem))?;

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use zoosim_scenarios::BUILT_IN;
+use zoosim_app::AnyApplication;
+use zoosim_scenarios::{BUILT_IN, applications};
 
 use crate::input::{self, Document};
 use crate::{Case, InputError, Scenario};
@@ -61,6 +62,20 @@ impl Source {
     }
 
     pub fn parse(name: &str, text: &str) -> Result<Source, InputError> {
+        Source::parse_for(None, name, text)
+    }
+
+    /// Opens a scenario or failure file for an application that is not built in.
+    pub fn open_for(own: &AnyApplication, path: &Path) -> Result<Source, InputError> {
+        Source::parse_for(Some(own), &path.to_string_lossy(), &input::read(path)?)
+    }
+
+    /// `own` is an application that is not built in. A scenario runs it without naming it.
+    pub fn parse_for(
+        own: Option<&AnyApplication>,
+        name: &str,
+        text: &str,
+    ) -> Result<Source, InputError> {
         #[derive(Deserialize)]
         struct Head {
             format: Option<u32>,
@@ -72,10 +87,10 @@ impl Source {
         let check_format = |known| input::check_format(name, head.format.unwrap_or(known), known);
         let content = if head.found.is_some() || head.plan.is_some() {
             check_format(Case::FORMAT)?;
-            Content::Case(Box::new(Case::parse(&document)?))
+            Content::Case(Box::new(Case::parse(&document, own)?))
         } else {
             check_format(Scenario::FORMAT)?;
-            Content::Scenario(Scenario::parse(&document)?)
+            Content::Scenario(Scenario::parse(&document, own)?)
         };
         // Of the values, so that line ends and comments do not count.
         let checksum = crc32fast::hash(format!("{content:?}").as_bytes());
@@ -97,4 +112,20 @@ impl Source {
     pub(crate) fn stem(&self) -> String {
         Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy().into()
     }
+}
+
+/// The caller's `own` application, or else a built-in one.
+pub(crate) fn find_application(
+    name: &str,
+    own: Option<&AnyApplication>,
+) -> Result<AnyApplication, String> {
+    let known: Vec<_> = own.cloned().into_iter().chain(applications()).collect();
+    let found = known.iter().find(|it| it.name().eq_ignore_ascii_case(name.trim()));
+    found.cloned().ok_or_else(|| {
+        let hint = input::suggest(name, known.iter().map(AnyApplication::name));
+        format!(
+            "there is no application {name:?} in this program. One of your own replays in its \
+             test, with `ZOOSIM_REPLAY=FILE cargo test`.{hint}"
+        )
+    })
 }

@@ -8,7 +8,7 @@ use zoosim_server::io::{DiskResult, Lane, Port};
 use crate::clock::{NEVER, Nanos};
 use crate::net::End;
 
-/// The servers in the plan's order, then the director of the run, then the clients.
+/// The servers in the plan's order, then the director of the run, the actors and the other clients.
 pub type Node = usize;
 
 /// What waits for a node's next turn.
@@ -37,6 +37,7 @@ pub enum Due {
     Arrival(End),
     DiskStep(u32, Lane),
     Strike(u32),
+    /// A flapping link turns, or an `expire` looks whether it is over.
     Flap(u32),
     Lift(u32),
     FirstStart(u32),

@@ -1,5 +1,6 @@
 //! The phases of a run: faults and work, healing, peace, and a read-back after power loss.
 
+use std::fmt::Display;
 use std::future::poll_fn;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use crate::world::{Shared, World};
 /// The run was cut short, for the reason in `World::cut`.
 pub struct Stopped;
 
-type Step<T = ()> = Result<T, Stopped>;
+pub type Step<T = ()> = Result<T, Stopped>;
 
 pub struct Director(pub Shared);
 
@@ -24,7 +25,11 @@ impl Director {
     pub async fn direct(&self) -> Step {
         let duration = self.0.borrow_mut().begin();
         self.sleep_until(duration).await?;
-        let healed = self.heal().await?;
+        let mut healed = self.heal().await?;
+        if self.with(|world| world.plan.application.is_some()) {
+            self.finish_application().await?;
+            healed = self.with(|world| world.now());
+        }
         self.keep_quiet(healed).await?;
         self.read_back().await
     }
@@ -96,17 +101,25 @@ impl Director {
         self.expect(Property::L2, "The servers had not all joined one leader", settled).await
     }
 
-    /// Waits for `goal`, for longer than the checker does, which can say more of what is wrong.
     async fn expect(
         &self,
         property: Property,
         failure: &str,
         goal: impl Fn(&World) -> bool,
     ) -> Step {
+        self.expect_that(property, |world| if goal(world) { Ok(()) } else { Err(failure) }).await
+    }
+
+    /// Waits for `goal`, for longer than the checker does, which can say more of what is wrong.
+    pub async fn expect_that<E: Display>(
+        &self,
+        property: Property,
+        goal: impl Fn(&mut World) -> Result<(), E>,
+    ) -> Step {
         let (start, timing, sessions) = self
             .with(|world| (world.now(), world.timing, world.plan.ensemble.max_session_timeout()));
         let limit = 2 * (timing.settle_time() + sessions);
-        while !goal(&self.0.borrow()) {
+        while let Err(failure) = self.with(&goal) {
             let now = self.0.borrow().now();
             if now > start + limit {
                 let message = format!("{failure}, after {limit:?} without a fault.");
@@ -127,7 +140,7 @@ impl Director {
         if self.0.borrow().cut.is_some() { Err(Stopped) } else { Ok(()) }
     }
 
-    fn with<T>(&self, act: impl FnOnce(&mut World) -> T) -> T {
+    pub fn with<T>(&self, act: impl FnOnce(&mut World) -> T) -> T {
         act(&mut self.0.borrow_mut())
     }
 }
@@ -148,6 +161,7 @@ impl World {
             }
         }
         let servers: Vec<ServerId> = self.servers.iter().map(|server| server.state.id).collect();
+        self.add_actors();
         for client in &plan.clients {
             let node = self.add_guest(client.id, Client::new(client, &servers));
             self.net.links.place(node, client.server);
@@ -170,7 +184,7 @@ impl World {
     }
 
     fn wind_down_guests(&mut self) {
-        for node in self.director() + 1..self.node_count() {
+        for node in self.first_guest()..self.node_count() {
             if self.is_running(node) {
                 self.agenda.post(node, Input::Stop);
             }

@@ -1,16 +1,15 @@
 //! Hosts a client: carries its bytes and keeps its timer.
 
-use zoosim_player::{Client, Conn, Effect};
-use zoosim_server::config::ServerId;
+use zoosim_player::Client;
 
 use crate::agenda::{Input, Node};
 use crate::clock::{NEVER, Nanos, nanos};
 use crate::net::End;
-use crate::plan::Ensemble;
+use crate::sockets::Sockets;
 use crate::world::{self, World};
 
 /// Keeps clients' random streams apart from those of servers with the same id.
-const CLIENT_NAMES: u64 = 1 << 32;
+pub const CLIENT_NAMES: u64 = 1 << 32;
 
 pub struct Guest {
     pub id: u32,
@@ -22,8 +21,7 @@ pub struct Guest {
 struct Process {
     node: Node,
     client: Client,
-    ends: Vec<(Conn, End)>,
-    effects: Vec<Effect>,
+    sockets: Sockets,
 }
 
 impl World {
@@ -36,17 +34,12 @@ impl World {
     }
 
     pub fn guest(&self, node: Node) -> Option<&Guest> {
-        self.guests.get(node.checked_sub(self.director() + 1)?)
+        self.guests.get(node.checked_sub(self.first_guest())?)
     }
 
     fn guest_mut(&mut self, node: Node) -> &mut Guest {
-        let index = node - self.director() - 1;
+        let index = node - self.first_guest();
         &mut self.guests[index]
-    }
-
-    fn client_port(&self, id: ServerId) -> (Node, u16) {
-        let node = self.servers.iter().position(|server| server.state.id == id);
-        (node.expect("a client dials the servers that it was given"), Ensemble::CLIENT_PORT)
     }
 }
 
@@ -56,7 +49,7 @@ async fn run(node: Node) {
         let world = &mut shared.borrow_mut();
         let process = process.get_or_insert_with(|| {
             let client = world.guest_mut(node).client.take().expect("a client starts once");
-            Process { node, client, ends: Vec::new(), effects: Vec::new() }
+            Process { node, client, sockets: Sockets::default() }
         });
         (0, process.take_turn(world))
     })
@@ -72,43 +65,19 @@ impl Process {
                 Input::Sent { .. } | Input::Accepted { .. } | Input::Disk(..) => {}
             }
         }
-        let deadline = self.client.poll(world.now(), &mut world.checker, &mut self.effects);
-        for effect in self.effects.drain(..) {
-            match effect {
-                Effect::Connect { conn, server } => {
-                    let to = world.client_port(server);
-                    self.ends.push((
-                        conn,
-                        world.net.dial(&mut world.agenda, self.node, conn.into(), to),
-                    ));
-                }
-                Effect::Send { conn, bytes } => {
-                    world.client_sends += 1;
-                    if let Some(&(_, end)) = self.ends.iter().find(|(open, _)| *open == conn) {
-                        world.send(end, bytes);
-                    }
-                }
-                Effect::Close { conn } => {
-                    for (_, end) in self.ends.extract_if(.., |(open, _)| *open == conn) {
-                        world.net.close(&mut world.agenda, end);
-                    }
-                }
-            }
-        }
+        let deadline = self.client.poll(world.now(), &mut world.checker, &mut self.sockets.effects);
+        self.sockets.carry_out(world, self.node);
         world.guest_mut(self.node).done = self.client.is_done();
         // Never the same instant, so that time moves on whatever a client does.
         deadline.map_or(NEVER, |deadline| nanos(deadline).max(world.agenda.now() + 1))
     }
 
     fn read(&mut self, world: &mut World, end: End) {
-        while let Some((handle, bytes)) = world.net.read(&mut world.agenda, end) {
-            let (now, conn) = (world.now(), handle as Conn);
+        while let Some((conn, bytes)) = self.sockets.read(world, end) {
+            let now = world.now();
             match bytes {
                 Some(bytes) => self.client.handle_bytes(now, conn, &bytes, &mut world.checker),
-                None => {
-                    self.ends.retain(|&(open, _)| open != conn);
-                    self.client.handle_closed(now, conn, &mut world.checker);
-                }
+                None => self.client.handle_closed(now, conn, &mut world.checker),
             }
         }
     }

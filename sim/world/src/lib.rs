@@ -5,6 +5,7 @@
 
 #![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
 
+mod actors;
 mod agenda;
 mod clock;
 mod digest;
@@ -23,6 +24,7 @@ mod run;
 mod sandbox;
 mod server;
 mod service;
+mod sockets;
 mod story;
 mod world;
 
@@ -30,8 +32,8 @@ pub use messages::{Channel, Message};
 pub use meter::{Metered, Reading};
 pub use outcome::{Options, Outcome};
 pub use plan::{
-    DiskPlan, Ensemble, Fault, FaultKind, Moment, NetworkPlan, Plan, PlanError, Seat, ServerPlan,
-    Target, Trigger, Who,
+    ActorPlan, ApplicationPlan, DiskPlan, Ensemble, Fault, FaultKind, Moment, NetworkPlan, Plan,
+    PlanError, Seat, ServerPlan, Target, Trigger, Who,
 };
 pub use run::run;
 pub use service::{Latencies, Service};

@@ -13,6 +13,7 @@ pub enum Purpose {
     Clock,
     Server,
     Buggify,
+    Actor,
 }
 
 /// Maps raw bits to ranges by itself, so that a library upgrade cannot move the seeds.

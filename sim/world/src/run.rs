@@ -27,7 +27,10 @@ pub fn run(plan: &Plan, options: &Options) -> Outcome {
     })
     .unwrap_or_else(|stuck_at| {
         let sim_time = Duration::from_nanos(stuck_at);
-        let message = "A node hangs: it took its turn and never gave it back.";
+        let message = match plan.application {
+            None => "A node hangs: it took its turn and never gave it back.",
+            Some(_) => "A node hangs. An actor does that if it blocks, or loops with no `await`.",
+        };
         Outcome {
             violation: Some(Violation::new(Property::Panic, sim_time, message)),
             hung: true,
@@ -44,6 +47,7 @@ async fn simulate(plan: Plan, options: Options, pulse: Pulse) -> World {
     let director = Director(Rc::new(RefCell::new(World::new(plan, options, pulse))));
     CURRENT.set(Some(director.0.clone()));
     _ = director.direct().await;
+    director.with(World::dismiss_actors);
     // madsim drops a killed task the next time that it runs, and leaks one that never does.
     director.0.borrow_mut().executor.kill_all();
     madsim::time::sleep(Duration::ZERO).await;
@@ -66,8 +70,10 @@ fn conclude(mut world: World) -> Outcome {
     let overtaxed = world.overtaxed;
     let verdict = sandbox::catch(|| match world.cut {
         Some(Cut::Broken(violation)) => (world.checker.into_history(), Some(violation)),
-        Some(Cut::Halted) | None => {
+        cut @ (Some(Cut::Halted) | None) => {
             let (history, found) = world.checker.finish(sim_time);
+            let review = || cut.is_none().then(|| world.troupe.review(&history, sim_time))?;
+            let found = found.or_else(review);
             (history, found.filter(|violation| !(overtaxed && needs_a_quorum(violation))))
         }
     });

@@ -98,6 +98,11 @@ pub enum Happening {
     Serving {
         read_only: bool,
     },
+    /// What an actor noted, or what befell it.
+    Note {
+        client: u32,
+        text: String,
+    },
     /// There are several for each transaction, so a story in JSON leaves them out.
     #[serde(skip)]
     Write(WriteStep),
@@ -121,6 +126,8 @@ pub enum Phase {
     Faults,
     #[strum(to_string = "all faults are healed")]
     Healing,
+    #[strum(to_string = "the actors are told to wind down")]
+    WindingDown,
     #[strum(to_string = "the ensemble is left in peace")]
     Quiet,
     #[strum(to_string = "all servers lose power and restart, and everything is read back")]
@@ -239,6 +246,7 @@ impl fmt::Display for Happening {
             SessionExpiring { session, zxid } => {
                 write!(f, "expires session {session:#x} at {zxid}")
             }
+            Note { text, .. } => f.write_str(text),
             Serving { read_only: true } => write!(f, "serves reads only"),
             Serving { read_only: false } => write!(f, "serves clients"),
             Write(step) => step.fmt(f),

@@ -10,6 +10,7 @@ use zoosim_check::{Checker, Observation, Property, Settings, Timing, Violation};
 use zoosim_server::hooks::Mark;
 use zoosim_server::io::{File, Now};
 
+use crate::actors::Troupe;
 use crate::agenda::{Agenda, Due, Next, Node};
 use crate::clock::{Nanos, nanos};
 use crate::digest::Digest;
@@ -59,6 +60,7 @@ pub struct World {
     pub executor: Executor,
     pub net: Net,
     pub servers: Vec<Machine>,
+    pub troupe: Troupe,
     pub guests: Vec<Guest>,
     pub faults: Faults,
     pub memberships: Memberships,
@@ -97,7 +99,7 @@ pub async fn take_turns(node: Node, mut turn: impl FnMut(&Shared) -> (Nanos, Nan
 
 /// Whether it is about something that only an ensemble with a sound quorum can do.
 pub fn needs_a_quorum(violation: &Violation) -> bool {
-    matches!(violation.property, Property::L1 | Property::L2)
+    matches!(violation.property, Property::L1 | Property::L2 | Property::A2)
 }
 
 impl World {
@@ -122,6 +124,7 @@ impl World {
             executor: Executor::new(),
             net: Net::new(&plan.network, plan.seed),
             servers: machines.map(|(node, server)| Machine::new(node, server, &plan)).collect(),
+            troupe: Troupe::default(),
             guests: Vec::new(),
             memberships: Memberships::new(ensemble.first_membership()),
             overtaxed: false,
@@ -159,14 +162,21 @@ impl World {
         self.servers.len()
     }
 
+    pub fn first_guest(&self) -> Node {
+        self.director() + 1 + self.troupe.members.len()
+    }
+
     pub fn node_count(&self) -> usize {
-        self.director() + 1 + self.guests.len()
+        self.first_guest() + self.guests.len()
     }
 
     pub fn party(&self, node: Node) -> Option<Party> {
         match self.servers.get(node) {
             Some(server) => Some(Party::Server(server.state.id)),
-            None => self.guest(node).map(|guest| Party::Client(guest.id)),
+            None => {
+                let guest = self.guest(node).map(|guest| guest.id);
+                guest.or_else(|| Some(self.actor(node)?.client)).map(Party::Client)
+            }
         }
     }
 

@@ -108,6 +108,20 @@ impl Checker {
         self.sessions.open_count()
     }
 
+    pub fn is_session_open(&self, session: i64) -> bool {
+        self.sessions.is_open(session)
+    }
+
+    /// The sessions whose end has been committed, oldest first.
+    pub fn ended_sessions(&self) -> &[i64] {
+        &self.sessions.ended
+    }
+
+    /// Notes that a client sent something that is no part of the history.
+    pub fn keep_alive(&mut self, time: Duration, connection: ConnectionId) {
+        self.sessions.keep_alive(time, connection);
+    }
+
     /// Ends the run and checks what clients saw.
     pub fn finish(mut self, time: Duration) -> (History, Option<Violation>) {
         let stuck = self.calm.check(time, &self.roles, &self.quorums, &self.ledger);

@@ -14,6 +14,7 @@ pub struct Sessions {
     timing: Timing,
     /// Those that are open after the first `delivered` transactions.
     open: BTreeMap<i64, Session>,
+    pub ended: Vec<i64>,
     delivered: usize,
     terms: BTreeMap<ServerId, Term>,
     connections: HashMap<ConnectionId, i64>,
@@ -46,6 +47,7 @@ impl Sessions {
         Sessions {
             timing,
             open: BTreeMap::new(),
+            ended: Vec::new(),
             delivered: 0,
             terms: BTreeMap::new(),
             connections: HashMap::default(),
@@ -55,6 +57,22 @@ impl Sessions {
 
     pub fn open_count(&self) -> usize {
         self.open.len()
+    }
+
+    pub fn is_open(&self, session: i64) -> bool {
+        self.open.contains_key(&session)
+    }
+
+    pub fn keep_alive(&mut self, time: Duration, connection: ConnectionId) {
+        if let Some(session) =
+            self.connections.get(&connection).and_then(|it| self.open.get_mut(it))
+        {
+            session.spoke = time;
+        }
+    }
+
+    fn end(&mut self, session: i64) {
+        self.ended.extend(self.open.remove(&session).map(|_| session));
     }
 
     pub fn record(&mut self, record: &Record) {
@@ -133,10 +151,10 @@ impl Sessions {
             Cause::Request { session, xid, refused: None }
                 if self.closes.contains(&(session, xid)) =>
             {
-                self.open.remove(&session);
+                self.end(session);
                 self.closes.retain(|close| close.0 != session);
             }
-            Cause::ExpireSession { session } => drop(self.open.remove(&session)),
+            Cause::ExpireSession { session } => self.end(session),
             _ => {}
         }
     }

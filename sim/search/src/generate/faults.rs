@@ -149,10 +149,17 @@ impl Mix<'_> {
         let (spec, kind) = (self.spec, choose(&self.kinds, self.dice));
         let who = self.target(kind, on.is_some());
         let mut fault = Fault { at, on, peer: self.peer(kind, who), ..Fault::new(kind, who) };
-        if !matches!(who, Who::Leader | Who::Trigger | Who::Others | Who::All | Who::Followers) {
+        if who == Who::Actor && !self.plan.actors().is_empty() {
+            // By its id, so that shrinking can drop the other actors.
+            fault.target = Target::Client { client: self.dice.one_of(self.plan.actors()).id };
+        } else if !matches!(
+            who,
+            Who::Leader | Who::Trigger | Who::Others | Who::All | Who::Followers | Who::Actors
+        ) {
             fault.pick = self.dice.between(0, self.plan.ensemble.servers.len() as u64 - 1) as u32;
         }
-        fault.lasts = (!kind.is_instant()).then(|| self.time(&spec.lasts));
+        fault.lasts =
+            (!kind.is_instant() && kind != FaultKind::Expire).then(|| self.time(&spec.lasts));
         fault.by = match kind {
             FaultKind::Flap => self.time(&spec.flap),
             FaultKind::ClockAhead | FaultKind::ClockBehind => self.time(&spec.clock_jump),
@@ -171,10 +178,12 @@ impl Mix<'_> {
         let servers = &self.plan.ensemble.servers;
         let who = choose(&self.targets, self.dice);
         let possible = match who {
+            Who::Actor | Who::Actors => kind.strikes_actors() && self.plan.application.is_some(),
+            _ if kind == FaultKind::Expire => return Who::Actor,
             Who::Trigger | Who::Others => triggered,
             Who::Observer => servers.iter().any(|server| server.seat != Seat::Voter),
             Who::Follower | Who::Followers | Who::Minority => servers.len() > 1,
-            Who::Clients => kind.is_network() || kind == FaultKind::Pause,
+            Who::Clients => kind.strikes_clients(),
             Who::Leader | Who::LeaderSide | Who::Any | Who::All => true,
         };
         if possible { who } else { Who::Any }
@@ -184,6 +193,7 @@ impl Mix<'_> {
     fn peer(&mut self, kind: FaultKind, target: Who) -> Option<Target> {
         let peers: &[_] = match target {
             _ if !kind.is_network() || kind == FaultKind::Bridge => return None,
+            Who::Actor | Who::Actors => return None,
             Who::Clients => &[(None, 2), (Some(Who::Any), 2), (Some(Who::Leader), 1)],
             _ if self.plan.ensemble.servers.len() == 1 => &[(Some(Who::Clients), 1)],
             Who::Leader => &[

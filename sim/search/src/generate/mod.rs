@@ -1,5 +1,6 @@
 //! One seed picks a whole plan. Nothing here knows which known bug will be on.
 
+mod actors;
 mod faults;
 mod world;
 
@@ -23,6 +24,10 @@ impl Scenario {
 
         let mut plan = world::draw(settings, &mut for_world);
         plan.seed = root.next_u64() >> 16;
+        plan.application = settings
+            .code
+            .as_ref()
+            .map(|code| actors::draw(code, &settings.workload, plan.ensemble.tick, &mut for_work));
         let mut random = faults::draw(&settings.faults, &plan, &mut for_faults);
         plan.faults = [&settings.script[..], &random].concat();
         plan.clients = zoosim_scenarios::generate(

@@ -6,7 +6,8 @@ mod time;
 mod validate;
 
 use toml::{Table, Value};
-use zoosim_scenarios::BUILT_IN;
+use zoosim_app::AnyApplication;
+use zoosim_scenarios::{ACTORS, BUILT_IN};
 
 use crate::InputError;
 use crate::input::{self, Document};
@@ -34,20 +35,26 @@ struct Layered {
 impl Scenario {
     pub const FORMAT: u32 = 1;
 
-    pub(crate) fn parse(document: &Document) -> Result<Scenario, InputError> {
+    /// With an application of the `caller`'s, the scenario runs that one unless it names another.
+    pub(crate) fn parse(
+        document: &Document,
+        caller: Option<&AnyApplication>,
+    ) -> Result<Scenario, InputError> {
         // Layering loses the lines, so the file is first read as it stands.
         let file: Settings = document.parse()?;
         check_layout(&file, document)?;
+        let has_actors = caller.is_some() || file.application.is_some();
         let mut variants = Vec::new();
-        for Layered { table, weight, own } in layer(document)? {
-            let settings: Settings =
+        for Layered { table, weight, own } in layer(document, has_actors.then_some(ACTORS.0))? {
+            let mut settings: Settings =
                 table.try_into().map_err(|error| InputError::new(&document.name, error))?;
-            settings.validate().map_err(|error| match own {
-                Some((index, own)) if sets(&own, &error.place) => {
-                    document.error_in(&format!("variant[{index}].{}", error.place), error.problem)
-                }
-                _ => document.error_in(&error.place, error.problem),
-            })?;
+            settings.bind(caller).and_then(|()| settings.validate()).map_err(
+                |error| match own {
+                    Some((index, own)) if sets(&own, &error.place) => document
+                        .error_in(&format!("variant[{index}].{}", error.place), error.problem),
+                    _ => document.error_in(&error.place, error.problem),
+                },
+            )?;
             variants.push((settings, weight));
         }
         Ok(Scenario { description: file.description, variants })
@@ -77,10 +84,10 @@ fn check_layout(file: &Settings, document: &Document) -> Result<(), InputError> 
 }
 
 /// Lays the file over each variant of its base, and each of the file's variants over that.
-fn layer(document: &Document) -> Result<Vec<Layered>, InputError> {
+fn layer(document: &Document, usual_base: Option<&str>) -> Result<Vec<Layered>, InputError> {
     let mut file: Table = document.parse()?;
-    let mut bases = match file.get("base").and_then(Value::as_str) {
-        Some(name) => layer(&built_in(name).map_err(|it| document.error_in("base", it))?)?,
+    let mut bases = match file.get("base").and_then(Value::as_str).or(usual_base) {
+        Some(name) => layer(&built_in(name).map_err(|it| document.error_in("base", it))?, None)?,
         None => vec![Layered { table: Table::new(), weight: 1, own: None }],
     };
     let variants = file.remove("variant").and_then(|it| it.try_into::<Vec<Table>>().ok());
@@ -103,7 +110,7 @@ fn layer(document: &Document) -> Result<Vec<Layered>, InputError> {
 }
 
 fn built_in(name: &str) -> Result<Document, String> {
-    match BUILT_IN.iter().find(|(id, _)| id.eq_ignore_ascii_case(name.trim())) {
+    match BUILT_IN.iter().chain([&ACTORS]).find(|(id, _)| id.eq_ignore_ascii_case(name.trim())) {
         Some(&(name, text)) => Ok(Document { name: name.into(), text: text.into() }),
         None => {
             let hint = input::suggest(name, BUILT_IN.iter().map(|(id, _)| *id));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
+use zoosim_app::AnyApplication;
 use zoosim_scenarios::{Pick, WorkloadSpec};
 use zoosim_server::hooks::Buggify;
 use zoosim_world::{Fault, FaultKind, Moment, Who};
@@ -25,6 +26,11 @@ pub struct Settings {
     pub variant: Vec<Settings>,
     /// Of a variant, against the others.
     pub weight: Option<u16>,
+
+    pub application: Option<String>,
+    /// That of `application`, once it has been found.
+    #[serde(skip)]
+    pub code: Option<AnyApplication>,
 
     pub duration: Key<Time>,
     pub ensemble: EnsembleSpec,
@@ -184,13 +190,15 @@ impl Default for FaultsSpec {
             items.iter().map(|&item| (item, 1)).collect()
         }
         let ticks = |min, max| Pick::range(Time::Ticks(min), Time::Ticks(max));
+        let mut kinds = evenly(FaultKind::ALL);
+        kinds.remove(&FaultKind::Expire);
         FaultsSpec {
             episodes: 0.into(),
             strikes: 1.into(),
             together: 1.into(),
             at_event: 0.0.into(),
             switch_off: 0.0.into(),
-            kinds: evenly(FaultKind::ALL),
+            kinds,
             targets: evenly(&[Who::Leader, Who::Any]),
             events: evenly(Moment::ALL),
             recovery_events: evenly(Moment::ALL),

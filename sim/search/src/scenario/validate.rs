@@ -4,12 +4,14 @@ use std::fmt::Debug;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use zoosim_app::AnyApplication;
 use zoosim_scenarios::{ClientPlan, Pick, Ranged};
-use zoosim_world::{Ensemble, Fault, FaultKind, Plan, PlanError, Who};
+use zoosim_world::{ApplicationPlan, Ensemble, Fault, FaultKind, Plan, PlanError, Who};
 
 use super::Time;
 use super::keys::{self, KeyVisitor};
 use super::settings::{EnsembleSpec, FaultsSpec, Key, Settings, USUAL_DURATION};
+use crate::source::find_application;
 
 type Checked = Result<(), PlanError>;
 
@@ -28,11 +30,36 @@ fn within<T: Ranged + Debug>(key: &str, pick: &Pick<T>, range: RangeInclusive<T>
 }
 
 impl Settings {
+    pub(super) fn bind(&mut self, own: Option<&AnyApplication>) -> Checked {
+        self.code = match &self.application {
+            Some(name) => {
+                Some(find_application(name, own).map_err(|it| refuse("application", it))?)
+            }
+            None => own.cloned(),
+        };
+        let roles = self.code.iter().flat_map(AnyApplication::roles);
+        let most = roles.fold(0, |sum, role| role.count.end().saturating_add(sum));
+        if most > ApplicationPlan::MOST_ACTORS {
+            let limit = ApplicationPlan::MOST_ACTORS;
+            return Err(refuse(
+                "application",
+                format!("it has {most} actors; the most is {limit}"),
+            ));
+        }
+        Ok(())
+    }
+
     pub(super) fn validate(&self) -> Checked {
         self.ensemble.validate()?;
         self.faults.validate()?;
         within("buggify.switch_on", &self.buggify.switch_on, 0.0..=1.0)?;
         within("buggify.chance", &self.buggify.chance, 0.0..=1.0)?;
+        if self.code.is_none() {
+            within("workload.clients", &self.workload.clients, 1..=1000)?;
+            if self.faults.kinds.get(&FaultKind::Expire).is_some_and(|&weight| weight > 0) {
+                return Err(refuse("faults.kinds", "`expire` needs an application's actors"));
+            }
+        }
         self.workload.validate().map_err(|it| refuse(&format!("workload.{}", it.key()), it))?;
 
         let mut checker = Checker { ticks: self.ensemble.extreme_ticks()?, verdict: Ok(()) };
@@ -67,6 +94,10 @@ impl Settings {
             if fault.at >= end {
                 let problem = format!("expected a time within the duration of {end:?}");
                 return Err(refuse(&format!("script[{index}].at"), problem));
+            }
+            let at_actors = [Who::Actor, Who::Actors].map(Into::into).contains(&fault.target);
+            if at_actors && self.code.is_none() {
+                return Err(refuse(&format!("script[{index}].target"), "there is no application"));
             }
             if fault.target == Who::Observer.into() && !may_observe {
                 return Err(refuse(&format!("script[{index}].target"), "there is no observer"));

@@ -120,8 +120,15 @@ impl Shrinker<'_> {
 }
 
 /// A panic names its place before its first ": ". One at another place is another failure.
-fn kind(violation: &Violation) -> (Property, Option<&str>) {
-    let place = violation.message.split_once(": ").map(|(place, _)| place);
+/// So is another invariant of an application, which is named in quotes, or another error.
+fn kind(violation: &Violation) -> (Property, Option<String>) {
+    let Violation { property, message, .. } = violation;
+    let place = message.split_once(": ").map(|(place, _)| place);
     let place = place.and_then(|place| place.split_once("panicked")).map(|(_, place)| place);
-    (violation.property, place)
+    let detail = match (property, place) {
+        (Property::A1 | Property::A2, _) => message.split('"').nth(1).map(Into::into),
+        (Property::A3, None) => Some(message.replace(|it: char| it.is_ascii_digit(), "")),
+        _ => place.map(Into::into),
+    };
+    (*property, detail)
 }

@@ -26,7 +26,8 @@ impl Shrinker<'_> {
     /// Returns whether anything went.
     pub(super) fn drop_parts(&mut self, pieces: usize) -> bool {
         let size = |plan: &Plan| {
-            [plan.faults.len(), count_steps(plan), plan.clients.len(), plan.ensemble.servers.len()]
+            let clients = plan.clients.len() + plan.actors().len();
+            [plan.faults.len(), count_steps(plan), clients, plan.ensemble.servers.len()]
         };
         let before = size(&self.plan);
         self.drop_runs(pieces, |plan| plan.faults.len(), |plan, run| _ = plan.faults.drain(run));
@@ -34,6 +35,11 @@ impl Shrinker<'_> {
             pieces,
             |plan| plan.clients.len(),
             |plan, run| run.rev().for_each(|index| plan.remove_client(index)),
+        );
+        self.drop_runs(
+            pieces,
+            |plan| plan.actors().len(),
+            |plan, run| run.rev().for_each(|index| plan.remove_actor(index)),
         );
         self.cut_tail();
         self.drop_servers();

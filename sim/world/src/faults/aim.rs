@@ -15,7 +15,9 @@ impl World {
             nodes.rotate_left(turn);
         }
         match target {
-            Target::Role(Who::Follower | Who::Observer | Who::Any) => nodes.truncate(1),
+            Target::Role(Who::Follower | Who::Observer | Who::Any | Who::Actor) => {
+                nodes.truncate(1)
+            }
             Target::Role(Who::Minority) => nodes = self.dispensable(Vec::new(), &nodes),
             Target::Role(Who::LeaderSide) => {
                 let leader = self.leader();
@@ -35,7 +37,11 @@ impl World {
             (Target::Server(named), Some(Party::Server(id))) => *named == id,
             (Target::Servers(named), Some(Party::Server(id))) => named.contains(&id),
             (Target::Client { client }, Some(Party::Client(id))) => *client == id,
-            (Target::Role(who), Some(Party::Client(_))) => *who == Who::Clients,
+            (Target::Role(who), Some(Party::Client(_))) => match (who, self.actor(node)) {
+                (Who::Clients, actor) => actor.is_none_or(|actor| !actor.is_audit),
+                (Who::Actor | Who::Actors, Some(actor)) => actor.is_running(),
+                _ => false,
+            },
             (Target::Role(who), Some(Party::Server(id))) => {
                 let activity = self.servers[node].state.activity;
                 let votes = self.memberships.newest().is_voter(id);
@@ -48,7 +54,7 @@ impl World {
                     Who::Trigger => trigger == Some(node),
                     Who::Others => trigger != Some(node),
                     Who::All => true,
-                    Who::Clients => false,
+                    Who::Clients | Who::Actor | Who::Actors => false,
                 }
             }
             _ => false,

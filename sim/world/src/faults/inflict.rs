@@ -55,6 +55,7 @@ impl World {
     fn inflict_on(&mut self, index: usize, node: Node) -> bool {
         let (kind, by) = (self.plan.faults[index].kind, self.plan.faults[index].by);
         match kind {
+            _ if self.actor(node).is_some() => return self.inflict_on_actor(index, node),
             Crash | Stop | Pause if !self.is_running(node) => return false,
             Stop if self.servers[node].stopping => return false,
             PowerLoss if !self.servers[node].powered => return false,
@@ -100,6 +101,7 @@ impl World {
         }
         for &node in targets {
             match kind {
+                _ if self.actor(node).is_some() => self.undo_on_actor(index, node),
                 Crash | PowerLoss | Stop | Wipe => {
                     if self.now() < self.plan.duration {
                         self.release(node);
@@ -128,6 +130,9 @@ impl World {
     /// Opens a flapping partition that is shut, or shuts one that is open.
     pub fn flap(&mut self, index: usize) {
         let Stage::InForce { targets, peers } = &self.faults.states[index].stage else { return };
+        if self.plan.faults[index].kind == Expire {
+            return self.check_expiry(index, &targets.clone());
+        }
         if self.net.links.clear(index) {
             self.net.retry_held(&mut self.agenda);
         } else {

@@ -161,6 +161,7 @@ impl World {
                 }
                 Crash | PowerLoss | Stop | Pause | Wipe | BitRot | Reset | HalfOpen => true,
                 ClockAhead | ClockBehind => true,
+                Expire => self.troupe.expiries.contains(&index),
             };
             state.began.filter(|_| felt).map(Duration::from_nanos)
         };

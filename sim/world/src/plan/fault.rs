@@ -127,6 +127,9 @@ pub enum FaultKind {
     ClockAhead,
     /// The wall clock is behind by `by`.
     ClockBehind,
+
+    /// An actor is cut off from all servers until they have expired its sessions.
+    Expire,
 }
 
 impl FaultKind {
@@ -139,6 +142,14 @@ impl FaultKind {
     /// Whether it acts between a target and a `peer`.
     pub fn is_network(self) -> bool {
         (FaultKind::Partition..=FaultKind::Refuse).contains(&self)
+    }
+
+    pub fn strikes_clients(self) -> bool {
+        self.is_network() || self == FaultKind::Pause
+    }
+
+    pub fn strikes_actors(self) -> bool {
+        self.strikes_clients() || matches!(self, FaultKind::Crash | FaultKind::Expire)
     }
 
     /// Whether it needs `by`.

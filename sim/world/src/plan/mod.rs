@@ -1,6 +1,7 @@
 //! A run as data. Any fault, client, step or server can be dropped from a plan, and any time
 //! shortened, and what is left still runs.
 
+mod application;
 mod ensemble;
 mod fault;
 mod hardware;
@@ -17,6 +18,7 @@ use zoosim_scenarios::ClientPlan;
 use zoosim_server::config::ServerId;
 use zoosim_server::hooks::Buggify;
 
+pub use application::{ActorPlan, ApplicationPlan};
 pub use ensemble::{Ensemble, Seat, ServerPlan};
 pub use fault::{Fault, FaultKind, Moment, Trigger};
 pub use hardware::{DiskPlan, NetworkPlan};
@@ -41,6 +43,8 @@ pub struct Plan {
     pub faults: Vec<Fault>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub clients: Vec<ClientPlan>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub application: Option<ApplicationPlan>,
 }
 
 impl Plan {
@@ -67,7 +71,25 @@ impl Plan {
 
     /// Drops the client at `index`, and the faults that name it.
     pub fn remove_client(&mut self, index: usize) {
-        let gone = Target::Client { client: self.clients.remove(index).id };
+        let client = self.clients.remove(index).id;
+        self.forget_client(client);
+    }
+
+    pub fn actors(&self) -> &[ActorPlan] {
+        self.application.as_ref().map_or(&[], |application| &application.actors)
+    }
+
+    /// Drops the actor at `index`, and the faults that name it. Fails to validate if its role is
+    /// left with too few.
+    pub fn remove_actor(&mut self, index: usize) {
+        if let Some(application) = &mut self.application {
+            let client = application.actors.remove(index).id;
+            self.forget_client(client);
+        }
+    }
+
+    fn forget_client(&mut self, client: u32) {
+        let gone = Target::Client { client };
         self.faults.retain(|fault| fault.targets().all(|target| *target != gone));
     }
 }

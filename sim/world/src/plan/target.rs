@@ -53,8 +53,12 @@ pub enum Who {
     Others,
     /// Every server.
     All,
-    /// Every client.
+    /// Every client, actors too.
     Clients,
+    /// One running actor of the application.
+    Actor,
+    /// Every running actor.
+    Actors,
 }
 
 impl From<Who> for Target {

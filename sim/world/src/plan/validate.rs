@@ -5,7 +5,9 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use super::{Ensemble, Fault, FaultKind, Plan, Seat, Target, Who};
+use zoosim_app::Role;
+
+use super::{ApplicationPlan, Ensemble, Fault, FaultKind, Plan, Seat, Target, Who};
 
 const MICRO: Duration = Duration::from_micros(1);
 const MILLI: Duration = Duration::from_millis(1);
@@ -71,6 +73,9 @@ impl Plan {
             within(client.id, 0..=crate::FIRST_PROBE - 1, place)?;
             require(ids.insert(client.id), place, "another client has this id")?;
         }
+        if let Some(application) = &self.application {
+            application.validate(ids).map_err(under("application"))?;
+        }
         for (index, fault) in self.faults.iter().enumerate() {
             self.validate_fault(fault).map_err(under(format_args!("faults[{index}]")))?;
         }
@@ -90,7 +95,11 @@ impl Plan {
         }
         let lasts_rightly = fault.lasts.is_none() || !kind.is_instant();
         require(lasts_rightly, "for", format_args!("{kind} is over at once"))?;
-        let strikes_clients = kind.is_network() || kind == FaultKind::Pause;
+        let at_actors = self.names_actors(&fault.target);
+        let is_aimed = kind != FaultKind::Expire || at_actors;
+        require(is_aimed, "target", "only an application's actors can be expired")?;
+        let strikes_clients =
+            if at_actors { kind.strikes_actors() } else { kind.strikes_clients() };
         self.validate_target(&fault.target, fault, strikes_clients, "target")?;
         if let Some(peer) = &fault.peer {
             require(kind.is_network(), "peer", format_args!("{kind} is not a network fault"))?;
@@ -108,6 +117,13 @@ impl Plan {
         Ok(())
     }
 
+    fn names_actors(&self, target: &Target) -> bool {
+        match target {
+            Target::Client { client } => self.actors().iter().any(|actor| actor.id == *client),
+            _ => matches!(target, Target::Role(Who::Actor | Who::Actors)),
+        }
+    }
+
     fn validate_target(&self, target: &Target, fault: &Fault, clients: bool, key: &str) -> Checked {
         for id in target.servers() {
             let exists = self.ensemble.servers.iter().any(|server| server.id == *id);
@@ -118,15 +134,42 @@ impl Plan {
             Target::Role(who @ (Who::Trigger | Who::Others)) => {
                 require(fault.on.is_some(), key, format_args!("\"{who}\" needs a trigger in `on`"))
             }
-            Target::Role(Who::Clients) | Target::Client { .. } if !clients => {
+            Target::Role(Who::Clients | Who::Actor | Who::Actors) | Target::Client { .. }
+                if !clients =>
+            {
                 require(false, key, "only servers can be named here")
             }
             Target::Client { client } => {
                 let exists = self.clients.iter().any(|plan| plan.id == *client);
+                let exists = exists || self.names_actors(target);
                 require(exists, key, format_args!("there is no client {client}"))
             }
             Target::Server(_) | Target::Role(_) => Ok(()),
         }
+    }
+}
+
+impl ApplicationPlan {
+    /// `ids` are those of the other clients.
+    fn validate(&self, mut ids: BTreeSet<u32>) -> Checked {
+        let roles = self.code.as_ref().map(|code| code.roles());
+        require(roles.is_some(), "name", format_args!("there is no application {:?}", self.name))?;
+        let roles = roles.unwrap_or_default();
+        within(self.actors.len(), 0..=Self::MOST_ACTORS, "actors")?;
+        for (index, actor) in self.actors.iter().enumerate() {
+            let mut check = || {
+                within(actor.id, 0..=crate::FIRST_PROBE - 1, "id")?;
+                require(ids.insert(actor.id), "id", "another client has this id")?;
+                let is_known = roles.iter().any(|role| role.name == actor.role);
+                require(is_known, "role", format_args!("there is no role {:?}", actor.role))
+            };
+            check().map_err(under(format_args!("actors[{index}]")))?;
+        }
+        roles.iter().try_for_each(|Role { name, count, .. }| {
+            let found = self.actors.iter().filter(|actor| actor.role == *name).count();
+            let problem = format_args!("expected {count:?} with the role {name:?}, found {found}");
+            require(count.contains(&found), "actors", problem)
+        })
     }
 }
 
