@@ -105,11 +105,11 @@ impl<S: Send + 'static> Application<S> {
     }
 
     /// Adds processes that each run `main`, from the top and with a new session after each crash.
-    pub fn actors<F: Future<Output = Outcome> + 'static>(
+    pub fn actors(
         mut self,
         role: &'static str,
         count: impl Into<Count>,
-        main: impl Fn(Client, Actor<S>) -> F + Send + Sync + 'static,
+        main: impl AsyncFn(Client, Actor<S>) -> Outcome + Send + Sync + 'static,
     ) -> Self {
         let Count(count) = count.into();
         assert!(!count.is_empty(), "the count of {role:?}, {count:?}, is an empty range");
@@ -156,10 +156,10 @@ impl<S: Send + 'static> Application<S> {
 
     /// A check that reads the tree. It runs as one more actor, while the others are still up, once
     /// every `eventually` holds, and it must return `Ok`.
-    pub fn audit<F: Future<Output = Outcome> + 'static>(
+    pub fn audit(
         mut self,
         name: &'static str,
-        main: impl Fn(Client, Actor<S>) -> F + Send + Sync + 'static,
+        main: impl AsyncFn(Client, Actor<S>) -> Outcome + Send + Sync + 'static,
     ) -> Self {
         self.audits.push(name);
         self.with_main(name, main)
@@ -194,14 +194,19 @@ impl<S: Send + 'static> Application<S> {
         self
     }
 
-    fn with_main<F: Future<Output = Outcome> + 'static>(
+    fn with_main(
         mut self,
         name: &'static str,
-        main: impl Fn(Client, Actor<S>) -> F + Send + Sync + 'static,
+        main: impl AsyncFn(Client, Actor<S>) -> Outcome + Send + Sync + 'static,
     ) -> Self {
         let is_new = self.mains.iter().all(|(other, _)| *other != name);
         assert!(is_new, "two roles or audits are named {name:?}");
-        self.mains.push((name, Box::new(move |client, actor| main(client, actor).boxed_local())));
+        let main = Arc::new(main);
+        let start = move |client, actor| {
+            let main = main.clone();
+            async move { main(client, actor).await }.boxed_local()
+        };
+        self.mains.push((name, Box::new(start)));
         self
     }
 }

@@ -109,7 +109,7 @@ impl Source {
     }
 
     /// What the files of its failures are named after.
-    pub(crate) fn stem(&self) -> String {
+    pub fn stem(&self) -> String {
         Path::new(&self.name).file_stem().unwrap_or_default().to_string_lossy().into()
     }
 }

@@ -207,6 +207,7 @@ impl World {
     }
 
     fn next_turn(&mut self) -> Node {
+        self.pass_on_endings();
         while self.cut.is_none() {
             let due = match self.agenda.advance().expect("the director has a deadline") {
                 Next::Turn(node) => {

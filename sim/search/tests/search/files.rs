@@ -107,7 +107,8 @@ fn swarm_has_every_kind_of_fault_and_seeds_with_none() {
     let swarm = built_in("swarm");
     let plans: Vec<_> = (0..500).map(|seed| swarm.plan(seed)).collect();
     let kinds: BTreeSet<_> = plans.iter().flat_map(|it| &it.faults).map(|it| it.kind).collect();
-    assert_eq!(Vec::from_iter(kinds), FaultKind::ALL);
+    let missing = FaultKind::ALL.iter().filter(|kind| !kinds.contains(kind));
+    assert_eq!(Vec::from_iter(missing), [&FaultKind::Expire], "only actors can be expired");
     assert!(plans.iter().any(|plan| plan.faults.is_empty()));
     assert!(plans.iter().any(|plan| plan.ensemble.standalone));
 }

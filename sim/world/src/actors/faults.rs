@@ -15,7 +15,6 @@ impl World {
         if !self.troupe.members[place].is_running() {
             return false;
         }
-        self.pass_on_endings();
         match self.plan.faults[fault].kind {
             FaultKind::Crash => {
                 self.troupe.members[place].held_down += 1;
@@ -57,7 +56,6 @@ impl World {
 
     /// Lifts an `expire` fault if its targets have no session left.
     pub fn check_expiry(&mut self, fault: usize, targets: &[Node]) {
-        self.pass_on_endings();
         if targets.iter().any(|&node| self.has_session(node)) {
             return self.await_expiry(fault);
         }

@@ -179,8 +179,6 @@ impl World {
             let random = Stream::new(self.plan.seed, Purpose::Actor, &[client.into(), life.into()]);
             Process::new(Simulated::new(self.agenda.now(), random))
         });
-        links.receive(self, node);
-        self.learn_sessions(place, links.take_welcomed());
         if is_new {
             self.troupe.members[place].lives += 1;
             self.befall(
@@ -197,6 +195,9 @@ impl World {
             }
             process.run(world, node, &mut links)
         });
+        // A paused actor may learn of a session after its end.
+        let open = links.take_welcomed().into_iter().filter(|&it| self.checker.is_session_open(it));
+        self.troupe.sessions.extend(open.map(|session| (session, place)));
         let member = &mut self.troupe.members[place];
         (member.process, member.links) = (Some(process), Some(links));
         turn
@@ -232,19 +233,12 @@ impl World {
         self.troupe.application.as_ref().map(|application| application.take_report());
     }
 
-    /// Notes the actor's new sessions, and tells the application of all that have ended.
-    fn learn_sessions(&mut self, place: usize, welcomed: Vec<i64>) {
-        self.pass_on_endings();
-        for session in welcomed {
-            // A paused actor may learn of a session after its end.
-            if self.checker.is_session_open(session) {
-                self.troupe.sessions.insert(session, place);
-            }
-        }
-    }
-
-    fn pass_on_endings(&mut self) {
-        while let Some(&session) = self.checker.ended_sessions().get(self.troupe.endings_seen) {
+    /// Tells the application of its sessions that have ended.
+    #[inline]
+    pub fn pass_on_endings(&mut self) {
+        while !self.troupe.sessions.is_empty()
+            && let Some(&session) = self.checker.ended_sessions().get(self.troupe.endings_seen)
+        {
             self.troupe.endings_seen += 1;
             if let Some(place) = self.troupe.sessions.remove(&session) {
                 let text = format!("no longer has session {session:#x}");
@@ -338,6 +332,8 @@ fn describe(Breach { name, detail }: &Breach, what: &str) -> String {
     format!("\"{name}\" {what}{colon}{detail}")
 }
 
+/// On one line, with a full stop.
 fn sentence(text: String) -> String {
+    let text = text.lines().map(str::trim).collect::<Vec<_>>().join(" ");
     if text.ends_with('.') { text } else { text + "." }
 }

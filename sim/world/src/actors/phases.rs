@@ -26,7 +26,6 @@ impl Director {
             }
         }
         self.with(|world| {
-            world.pass_on_endings();
             if let Some(Err(breach)) = world.consult(|application| application.finally()) {
                 world.fail(Property::A1, sentence(describe(&breach, "does not hold at the end")));
             }
@@ -48,7 +47,6 @@ impl World {
     }
 
     fn check_rest(&mut self) -> Result<(), String> {
-        self.pass_on_endings();
         let code = self.plan.application.as_ref().and_then(|it| it.code.as_ref());
         for role in code.iter().flat_map(|code| code.roles()).filter(|role| role.must_finish) {
             let members = self.troupe.members.iter().enumerate();

@@ -18,7 +18,7 @@ use crate::world::World;
 
 const BACKOFF: Duration = Duration::from_millis(50);
 /// How often its tasks may wake each other while no time passes.
-const MOST_ROUNDS: u32 = 1_000_000;
+const MOST_ROUNDS: u32 = 100_000;
 
 pub struct Process {
     platform: Simulated,
@@ -69,6 +69,8 @@ impl Process {
                 }
             }
             self.platform.new_drivers().into_iter().for_each(|driver| links.add(driver));
+            // After the tasks, which at the end of a pause act on what they knew before it.
+            links.receive(world, node);
             let deadline = links.send(world, node, &self.waker);
             if !self.is_awake() {
                 return Turn::Rests { until: deadline.min(self.platform.deadline()) };
