@@ -10,6 +10,7 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.zookeeper.*;
+import org.apache.zookeeper.admin.ZooKeeperAdmin;
 import org.apache.zookeeper.data.ACL;
 import org.apache.zookeeper.data.Id;
 import org.apache.zookeeper.data.Stat;
@@ -17,12 +18,12 @@ import org.apache.zookeeper.data.Stat;
 /** One session, which writes every kind of transaction and reads whole trees. */
 final class Client {
   private static final int WINDOW = 500;
-  final ZooKeeper zk;
+  final ZooKeeperAdmin zk;
   private final Semaphore window = new Semaphore(WINDOW);
   private final AtomicInteger failures = new AtomicInteger();
 
   Client(String hosts) throws Exception {
-    zk = new ZooKeeper(hosts, 600_000, event -> {});
+    zk = new ZooKeeperAdmin(hosts, 600_000, event -> {});
     zk.addAuthInfo("digest", "ada:secret".getBytes());
     catchUp();
   }
@@ -132,8 +133,10 @@ final class Client {
     window.acquire(2);
     zk.getData(path, false, (code, at, context, data, s) -> {
       if (code == 0) {
-        // Each start of Apache stamps the config node anew.
-        long mtime = path.equals(ZooDefs.CONFIG_NODE) ? 0 : s.getMtime();
+        // Each start of Apache writes the config node anew, with its lines in no set order.
+        boolean isConfig = path.equals(ZooDefs.CONFIG_NODE);
+        long mtime = isConfig ? 0 : s.getMtime();
+        if (isConfig) data = String.join("\n", new String(data).lines().sorted().toList()).getBytes();
         nodes.put(path, List.of(s.getCzxid(), s.getMzxid(), s.getPzxid(), s.getCtime(), mtime, s.getVersion(),
             s.getCversion(), s.getAversion(), s.getEphemeralOwner(), s.getNumChildren())
             + " " + (data == null ? "null" : "'" + new String(data) + "'"));

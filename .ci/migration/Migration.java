@@ -8,6 +8,7 @@ import java.util.TreeMap;
 import java.util.zip.CRC32;
 import org.apache.zookeeper.CreateMode;
 import org.apache.zookeeper.ZooDefs;
+import org.apache.zookeeper.server.auth.DigestAuthenticationProvider;
 
 /**
  * Moves one tree and one live session from Apache ZooKeeper to zoosim, back, and there again,
@@ -43,9 +44,10 @@ public final class Migration {
         admin.enableServer=false
         reconfigEnabled=true
         extendedTypesEnabled=true
+        DigestAuthenticationProvider.superDigest=%s
         preAllocSize=%d
         snapCount=%d
-        """.formatted(8 + nodes / 100, 60 + nodes / 40));
+        """.formatted(DigestAuthenticationProvider.generateDigest("ada:secret"), 8 + nodes / 100, 60 + nodes / 40));
     for (int i = 0; i < size; i++) servers.start(i, apache);
     servers.leader();
     client = new Client(servers.hosts());
@@ -53,8 +55,10 @@ public final class Migration {
     writeAndCrash(1);
     keep();
 
-    Map<Path, Long> before = apacheFiles();
+    Path upToDate = servers.home(Math.max(strayed, 0));
+    Map<Path, Long> before = apacheFiles(), settings = checksums(upToDate);
     startAndCompare("zoosim", zoosim);
+    if (!checksums(upToDate).equals(settings)) throw new AssertionError("zoo.cfg was changed");
     writeAndCrash(2);
     if (!apacheFiles().equals(before)) throw new AssertionError("Apache's files were changed");
 
@@ -76,12 +80,14 @@ public final class Migration {
     client.churn(servers.hosts(), 4, 20);
   }
 
-  /** In an ensemble, leaves one server behind and the leader with a write that never commits. */
+  /** In an ensemble, leaves one server behind a reconfig, and the leader with a write that never commits. */
   private static void writeAndCrash(int seed) throws Exception {
     int leader = servers.leader(), lagging = (leader + 1) % servers.size, level = (leader + 2) % servers.size;
     if (servers.size > 1) {
       servers.kill(lagging);
       client.catchUp();
+      String observer = seed % 2 == 1 ? servers.spareObserver() : null;
+      client.zk.reconfigure(observer, observer == null ? "9" : null, null, -1, null);
     }
     client.churn(servers.host(leader), seed, 100);
     Client atLeader = new Client(servers.host(leader));
@@ -133,17 +139,20 @@ public final class Migration {
   }
 
   private static Map<Path, Long> apacheFiles() throws Exception {
-    Map<Path, Long> checksums = new TreeMap<>();
+    Map<Path, Long> files = new TreeMap<>();
     for (int i = 0; i < servers.size; i++) {
-      Path data = servers.data(i).resolve("version-2"), logs = servers.logs(i).resolve("version-2");
-      for (Path dir : List.of(data, logs, servers.home(i))) {
-        try (var files = Files.list(dir)) {
-          for (Path file : files.filter(Files::isRegularFile).toList()) {
-            CRC32 checksum = new CRC32();
-            checksum.update(Files.readAllBytes(file));
-            checksums.put(file, checksum.getValue());
-          }
-        }
+      for (Path dir : List.of(servers.data(i), servers.logs(i))) files.putAll(checksums(dir.resolve("version-2")));
+    }
+    return files;
+  }
+
+  private static Map<Path, Long> checksums(Path dir) throws Exception {
+    Map<Path, Long> checksums = new TreeMap<>();
+    try (var files = Files.list(dir)) {
+      for (Path file : files.filter(Files::isRegularFile).toList()) {
+        CRC32 checksum = new CRC32();
+        checksum.update(Files.readAllBytes(file));
+        checksums.put(file, checksum.getValue());
       }
     }
     return checksums;
@@ -153,9 +162,7 @@ public final class Migration {
   private static void keep() throws Exception {
     if (System.getenv("KEEP") == null) return;
     Path kept = Files.createDirectories(Path.of(System.getenv("KEEP"), "version-2"));
-    for (Path file : apacheFiles().keySet()) {
-      if (file.getParent().endsWith("version-2")) Files.copy(file, kept.resolve(file.getFileName()));
-    }
+    for (Path file : apacheFiles().keySet()) Files.copy(file, kept.resolve(file.getFileName()));
     List<String> lines = new ArrayList<>();
     lines.add(client.zk.getSessionId() + " " + HexFormat.of().formatHex(client.zk.getSessionPasswd()));
     new TreeMap<>(expected).forEach((path, node) -> lines.add(path + " " + node));

@@ -19,7 +19,7 @@ final class Servers {
     this.root = root;
     this.size = size;
     processes = new Process[size];
-    ports = freePorts(3 * size);
+    ports = freePorts(3 * size + 3);
     String members = "";
     for (int i = 0; i < size; i++) {
       members += "server.%d=127.0.0.1:%d:%d:participant;%s\n"
@@ -38,7 +38,7 @@ final class Servers {
   /** They lie below the range that outgoing connections draw from. */
   private static int[] freePorts(int count) {
     int[] found = new int[count];
-    int port = 20000 + (int) (ProcessHandle.current().pid() % 500) * 20;
+    int port = 30000 + (int) (ProcessHandle.current().pid() % 100) * 20;
     for (int i = 0; i < count; port++) {
       try (ServerSocket socket = new ServerSocket(port, 1, InetAddress.getLoopbackAddress())) {
         found[i++] = socket.getLocalPort();
@@ -56,6 +56,12 @@ final class Servers {
   Path logs(int server) { return home(server).resolve("logs"); }
 
   String host(int server) { return "127.0.0.1:" + ports[server]; }
+
+  /** The line of a server 9, which never runs. */
+  String spareObserver() {
+    return "server.9=127.0.0.1:%d:%d:observer;127.0.0.1:%d"
+        .formatted(ports[3 * size], ports[3 * size + 1], ports[3 * size + 2]);
+  }
 
   String hosts() {
     List<String> hosts = new ArrayList<>();

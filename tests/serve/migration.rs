@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
 
 use zoosim_wire::{ConnectRequest, Zxid, write_frame};
@@ -111,6 +111,17 @@ async fn an_import_that_was_cut_short_is_done_again() {
     }
     let (ensemble, _) = started(ensemble);
     assert_eq!(read(ensemble.host(0), "/ttl").await, b"day");
+}
+
+#[test]
+fn an_import_from_under_a_running_apache_is_done_again() {
+    let mut ensemble = heir();
+    let apache = TcpListener::bind(ensemble.host(0)).unwrap();
+    assert_refused(&mut ensemble, "cannot listen");
+    fs::write(ensemble.home(0).join("version-2/log.ffff"), "").unwrap();
+    drop(apache);
+    let (ensemble, _) = started(ensemble);
+    assert_eq!(ensemble.output(0).matches("importing Apache").count(), 2);
 }
 
 #[test]

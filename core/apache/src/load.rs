@@ -7,7 +7,7 @@ use zoosim_wire::Zxid;
 
 use crate::log::{self, Ending};
 use crate::snapshot::{self, Snapshot};
-use crate::tree::{Acls, Tree};
+use crate::tree::{Acls, Node, Tree};
 use crate::{Name, Refusal, refuse};
 
 /// Gives a file's content, or an error that names the file.
@@ -36,8 +36,11 @@ pub fn load(names: &[Name], read: ReadFile<'_>) -> Result<Loaded, Refusal> {
     let mut loaded = Loaded { tree, last: start, digest: None, acls };
     loaded.add_system_nodes();
     // The newest transaction of which some file shows a trace.
-    let shown = (loaded.tree.nodes().filter(|&(path, _)| path != CONFIG))
-        .flat_map(|(_, node)| [node.meta.czxid, node.meta.mzxid, node.meta.pzxid])
+    let shown = (loaded.tree.nodes())
+        .flat_map(|(path, Node { meta, .. })| {
+            // The config node's mzxid comes from the dynamic file.
+            [meta.czxid, meta.pzxid, if path == CONFIG { Zxid::ZERO } else { meta.mzxid }]
+        })
         .chain(names.iter().filter(|name| !name.is_log()).filter_map(|name| name.zxid()))
         .chain(digest.map(|(zxid, _)| zxid))
         .fold(Zxid::ZERO, Zxid::max);

@@ -98,8 +98,9 @@ fn read_epoch(name: Name, read: ReadFile<'_>) -> Result<u32, Refusal> {
 
 /// All this holds if the logs covered the time that the snapshot took.
 fn check_nodes(tree: &Tree) -> Result<(), Refusal> {
-    if SYSTEM_NODES.iter().any(|path| tree.get(path).is_none()) {
-        refuse!("a transaction deletes one of the nodes that always exist");
+    let lifetime = |path: &[u8]| tree.get(path).map(|node| node.meta.lifetime);
+    if SYSTEM_NODES.iter().any(|path| lifetime(path) != Some(Lifetime::Persistent)) {
+        refuse!("one of the nodes that always exist is gone, or could go");
     }
     // Siblings mostly come in a row.
     let mut good_parent: &[u8] = b"/";
@@ -109,8 +110,9 @@ fn check_nodes(tree: &Tree) -> Result<(), Refusal> {
             refuse!("node {:?}: {error}", shown());
         }
         let (parent, _) = path::split(path).expect("a valid path");
-        let lifetime = || tree.get(parent).map(|parent| parent.meta.lifetime);
-        if parent != good_parent && matches!(lifetime(), None | Some(Lifetime::Ephemeral { .. })) {
+        if parent != good_parent
+            && matches!(lifetime(parent), None | Some(Lifetime::Ephemeral { .. }))
+        {
             refuse!("node {:?} has no parent, or an ephemeral one", shown());
         }
         good_parent = parent;
