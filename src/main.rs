@@ -12,6 +12,8 @@ mod flame;
 mod hunt;
 #[cfg(feature = "sim")]
 mod list;
+#[cfg(feature = "sim")]
+mod live;
 mod logging;
 mod man;
 #[cfg(feature = "sim")]
@@ -59,6 +61,11 @@ enum Command {
     Hunt(hunt::Args),
     #[cfg(feature = "sim")]
     Profile(profile::Args),
+    #[cfg(feature = "sim")]
+    Live(live::Args),
+    #[cfg(feature = "sim")]
+    #[command(hide = true)]
+    Keep(live::KeepArgs),
     Serve(serve::Args),
     Export(export::Args),
     Bench(bench::Args),
@@ -92,6 +99,10 @@ fn main() -> ExitCode {
         Command::Hunt(args) => hunt::run(args),
         #[cfg(feature = "sim")]
         Command::Profile(args) => profile::run(args),
+        #[cfg(feature = "sim")]
+        Command::Live(args) => live::run(args),
+        #[cfg(feature = "sim")]
+        Command::Keep(args) => live::keep(args),
         Command::Serve(args) => serve::run(args),
         Command::Export(args) => export::run(args),
         Command::Bench(args) => bench::run(args),

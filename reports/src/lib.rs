@@ -9,7 +9,7 @@ mod progress;
 mod replay;
 mod report;
 mod summary;
-mod text;
+pub mod text;
 pub mod timeline;
 
 use std::io::{self, Write};
@@ -21,7 +21,7 @@ pub use profile::ProfileReport;
 pub use progress::{Cost, Progress};
 pub use replay::{page_beside, write_failure_page, write_replay, write_replay_json, write_told};
 pub use report::{Axis, Bars, Block, Plot, Report, Section, Tone};
-pub use summary::write_summary;
+pub use summary::{details, work, write_summary};
 pub use timeline::Timeline;
 
 pub fn write_json(out: &mut impl Write, value: &impl serde::Serialize) -> io::Result<()> {

@@ -69,7 +69,7 @@ fn runs(totals: &Totals, cost: Option<Cost>) -> String {
     }
 }
 
-pub(crate) fn work(totals: &Totals) -> String {
+pub fn work(totals: &Totals) -> String {
     format!(
         "{}, {}, {} ({})",
         span(Duration::from_micros(totals.sim_micros)),
@@ -111,7 +111,7 @@ fn breach(failure: &Failure) -> String {
     format!("FAILED {property} ({})\n  {}{evidence}", property.title(), plain(message))
 }
 
-pub(crate) fn details(failure: &Failure) -> String {
+pub fn details(failure: &Failure) -> String {
     let page = failure.file.as_deref().map(page_beside).filter(|page| page.exists());
     let rows = [
         ("found in", Some(format!("{} seed {}", failure.scenario, failure.seed))),

@@ -25,5 +25,8 @@ pub const BUILT_IN: &[(&str, &str)] = files![
     "read-only",
     "rollover",
     "acl",
+    "acl-race",
     "expiring-nodes",
+    "live",
+    "kill-cycles",
 ];

@@ -12,7 +12,7 @@ mod spec;
 
 pub use applications::applications;
 pub use built_in::{ACTORS, BUILT_IN};
-pub use generate::{Facts, generate};
+pub use generate::{Facts, RACE_NODE, generate};
 pub use identities::{SUPER_DIGEST, SUPER_LOGIN, client_ip};
 pub use pick::{Dice, Pick, Ranged};
 pub use plan::{Action, ClientPlan, Step};

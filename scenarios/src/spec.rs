@@ -138,6 +138,8 @@ pub enum Move {
     Invalid,
     /// The super user changes the membership, if the ensemble allows that.
     Reconfig,
+    /// A setACL that forbids writes or allows them again, with one pipelined behind it.
+    AclRace,
 }
 
 impl Move {
@@ -152,6 +154,7 @@ impl Move {
             Pipeline | PersistentWatch | Close | Container | Ttl | MultiRead | Inspect => 6,
             RemoveWatch | Silence => 4,
             Abandon | Quota | Invalid => 2,
+            AclRace => 0,
         }
     }
 }

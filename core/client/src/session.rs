@@ -282,6 +282,12 @@ impl<T> Session<T> {
         frame: &[u8],
         emit: &mut impl FnMut(Event<T>),
     ) -> Result<Option<Ending>, Loss> {
+        // Apache in read-only mode refuses a new session with a bare reply header.
+        if frame.len() == ReplyHeader::SIZE
+            && ReplyHeader::decode(&mut Reader::new(frame))?.err == ErrorCode::NotReadOnly
+        {
+            return Err(Loss::Closed);
+        }
         let welcome = ConnectResponse::decode(frame)?;
         emit(Event::Welcome(welcome.clone()));
         if welcome.is_expired() {

@@ -9,6 +9,9 @@ use super::nodes::child;
 use crate::identities::USERS;
 use crate::{Action, Dice, client_ip};
 
+/// The node of `Move::AclRace`, which no other move touches.
+pub const RACE_NODE: &str = "/race";
+
 impl Script<'_> {
     fn grant(&mut self) -> Acl {
         let perms = self.dice.pick(&[ALL, ALL, READ, READ | WRITE, ALL & !READ, CREATE | DELETE]);
@@ -66,6 +69,20 @@ impl Script<'_> {
             1 => self
                 .send_with(|script| script.create_at(child(&path, "s-"), CreateMode::Sequential)),
             _ => self.send_with(|script| script.set_at(path)),
+        }
+    }
+
+    pub(super) fn race_acl(&mut self) {
+        let path = Blob::from_static(RACE_NODE);
+        self.send_with(|script| script.create_at(path.clone(), CreateMode::Persistent));
+        for perms in [READ | ADMIN, ALL] {
+            let acl = AclList::new([Acl::anyone(perms)]);
+            self.send(Request::SetAcl { path: path.clone(), acl, version: ANY_VERSION }).wait =
+                true;
+            self.send_with(|script| match script.dice.percent(70) {
+                true => script.set_at(path.clone()),
+                false => script.create_at(child(&path, "s-"), CreateMode::Sequential),
+            });
         }
     }
 

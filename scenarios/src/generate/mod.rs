@@ -16,6 +16,7 @@ use zoosim_wire::{Blob, Request};
 
 use crate::identities::USERS;
 use crate::{Action, ClientPlan, Dice, Move, SUPER_LOGIN, Step, WorkloadSpec};
+pub use access::RACE_NODE;
 use dice::{Choices, Stream};
 use nodes::Nodes;
 use reconfig::Seats;
@@ -195,6 +196,7 @@ impl<'a> Script<'a> {
             Move::Container => self.container(),
             Move::Ttl => self.ttl(),
             Move::Acl => self.change_access(),
+            Move::AclRace => self.race_acl(),
             Move::MultiRead => self.send_with(Self::multi_read),
             Move::Inspect => self.send_with(Self::inspect),
             Move::Quota => self.quota(),

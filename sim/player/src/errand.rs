@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use zoosim_scenarios::{Action, Step};
-use zoosim_wire::{ANY_VERSION, Blob, Container, ErrorCode, Raw, Reply, Request, Response, path};
+use zoosim_wire::{
+    ANY_VERSION, Blob, Container, ErrorCode, Raw, Reply, Request, Response, WatchMode, path,
+};
 
 const ROOT: Blob = Blob::from_static("/");
 const RETRY: Duration = Duration::from_millis(100);
@@ -16,6 +18,7 @@ pub enum Errand {
     Write,
     Idle,
     ReadTree,
+    WatchTree,
 }
 
 impl Errand {
@@ -33,6 +36,7 @@ impl Errand {
                 send(Request::SetData { path: ROOT, data: "probe".into(), version: ANY_VERSION });
             }
             Errand::Idle => send(Request::Exists { path: ROOT, watch: false }),
+            Errand::WatchTree => send(Request::AddWatch { path: ROOT, mode: WatchMode::Recursive }),
             Errand::ReadTree => {
                 send(Request::Sync { path: ROOT });
                 send(Request::GetData { path: ROOT, watch: false });

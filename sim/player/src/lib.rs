@@ -114,6 +114,12 @@ impl Client {
         Client::on_errand(Errand::ReadTree, ClientPlan { id, ..ClientPlan::default() }, &[server])
     }
 
+    /// Watches the whole tree from `server` until it is wound down.
+    pub fn witness(id: u32, server: ServerId, timeout: Duration) -> Client {
+        let plan = ClientPlan { id, timeout, ..ClientPlan::default() };
+        Client::on_errand(Errand::WatchTree, plan, &[server])
+    }
+
     fn on_errand(errand: Errand, mut plan: ClientPlan, servers: &[ServerId]) -> Client {
         plan.logins.push(SUPER_LOGIN.into());
         plan.server = servers[plan.id as usize % servers.len()];

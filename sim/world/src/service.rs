@@ -52,7 +52,7 @@ impl Latencies {
 }
 
 impl Service {
-    pub(crate) fn of(records: &[Record], availability: f64) -> Service {
+    pub fn of(records: &[Record], availability: f64) -> Service {
         let mut service = Service { availability, ..Service::default() };
         let mut waiting = HashMap::with_hasher(FixedState::default());
         for Record { time, connection, entry } in records {

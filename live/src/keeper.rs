@@ -1,0 +1,110 @@
+//! A small process that stands between zoosim and each command that it starts.
+//!
+//! The kernel hands the keeper every orphan of that command, however it forked or detached, and
+//! tells it when zoosim ends, even by SIGKILL. The keeper then kills all that is below it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::{fs, io};
+
+use nix::sys::prctl;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{Pid, getpgid, getpid, getppid};
+use tokio::signal::unix::{SignalKind, signal};
+
+/// As in shells.
+const NOT_RUN: u8 = 127;
+pub const SIGNALLED: u8 = 128;
+
+#[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Keep {
+    /// Lives on while anything that it started does, since a start script may leave a daemon.
+    Server,
+    /// Ends with its first process, and shares zoosim's terminal.
+    Program,
+}
+
+/// The keeper's `main`. Returns the command's exit status.
+pub fn keep(kind: Keep, parent: i32, command: &[OsString]) -> io::Result<u8> {
+    // So that ending zoosim by its name spares the keepers.
+    prctl::set_name(c"keeper")?;
+    prctl::set_child_subreaper(true)?;
+    prctl::set_pdeathsig(Signal::SIGTERM)?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+    let status = runtime.block_on(watch(kind, Pid::from_raw(parent), command));
+    // Each death may hand over more orphans.
+    while signal_descendants(getpid(), Signal::SIGKILL) > 0 && waitpid(None, None).is_ok() {}
+    status
+}
+
+async fn watch(kind: Keep, parent: Pid, command: &[OsString]) -> io::Result<u8> {
+    let (mut end, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut death = signal(SignalKind::child())?;
+    let killed = SIGNALLED + Signal::SIGKILL as u8;
+    if getppid() != parent {
+        return Ok(killed);
+    }
+    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    if kind == Keep::Program {
+        command.process_group(getpgid(Some(parent))?.as_raw());
+    }
+    let first = match command.args(arguments).spawn() {
+        Ok(child) => Pid::from_raw(child.id() as i32),
+        Err(error) => {
+            eprintln!("error: cannot run {}: {error}", program.display());
+            return Ok(NOT_RUN);
+        }
+    };
+    let mut status = 0;
+    loop {
+        tokio::select! {
+            _ = end.recv() => return Ok(killed),
+            _ = hangup.recv() => return Ok(killed),
+            _ = death.recv() => {}
+        }
+        loop {
+            status = match waitpid(None, Some(WaitPidFlag::WNOHANG)) {
+                Ok(WaitStatus::StillAlive) => break,
+                Ok(WaitStatus::Exited(pid, code)) if pid == first => code as u8,
+                Ok(WaitStatus::Signaled(pid, by, _)) if pid == first => SIGNALLED + by as u8,
+                Ok(_) => continue,
+                Err(_) => return Ok(status),
+            };
+            // A script that was asked to stop may be gone before its server is.
+            let is_orderly = status == 0 || status == SIGNALLED + Signal::SIGTERM as u8;
+            if kind == Keep::Program || !is_orderly {
+                return Ok(status);
+            }
+        }
+    }
+}
+
+/// Returns how many processes got the signal.
+pub fn signal_descendants(root: Pid, signal: Signal) -> usize {
+    let mut children = BTreeMap::<i32, Vec<i32>>::new();
+    for (pid, parent) in fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(family) {
+        children.entry(parent).or_default().push(pid);
+    }
+    let (mut waiting, mut count) = (vec![root.as_raw()], 0);
+    while let Some(parent) = waiting.pop() {
+        for pid in children.remove(&parent).unwrap_or_default() {
+            count += usize::from(kill(Pid::from_raw(pid), signal).is_ok());
+            waiting.push(pid);
+        }
+    }
+    count
+}
+
+/// A process's id, and its parent's.
+fn family(entry: fs::DirEntry) -> Option<(i32, i32)> {
+    let pid = entry.file_name().to_str()?.parse().ok()?;
+    let stat = fs::read(entry.path().join("stat")).ok()?;
+    // The name, which may hold anything, is followed by the state and the parent.
+    let rest = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    Some((pid, rest.split_whitespace().nth(1)?.parse().ok()?))
+}

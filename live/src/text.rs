@@ -1,0 +1,67 @@
+//! A report, for a terminal.
+
+use std::io::{self, Write};
+
+use zoosim_reports::text::{counted, plain, wrapped};
+use zoosim_reports::{details, work};
+use zoosim_search::{Ending, Totals};
+
+use crate::Report;
+
+const INDENT: usize = 14;
+
+pub fn outline(totals: &Totals) -> String {
+    format!("{}, {}", work(totals), counted(totals.faults.values().sum(), "fault"))
+}
+
+impl Report {
+    pub(crate) fn introduction(&self) -> String {
+        let promises = self.promises.map_or("", |promises| promises.in_words());
+        format!("The servers are version {}. They are held to {promises}.", self.version())
+    }
+
+    fn version(&self) -> String {
+        plain(self.server.as_deref().unwrap_or("unknown"))
+    }
+
+    pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
+        let totals = &self.summary.totals;
+        let list = |items: Vec<String>| (!items.is_empty()).then(|| wrapped(items, INDENT));
+        let struck = totals.faults.iter().filter(|(_, count)| **count > 0);
+        let struck = list(struck.map(|(id, count)| format!("{id} {count}")).collect());
+        let shown = self.rounds.iter().find(|it| it.verdict == "broken").or(self.rounds.last());
+        let rows = [
+            ("server", Some(self.version())),
+            ("held to", self.promises.map(|promises| promises.in_words().into())),
+            ("ran", Some(work(totals))),
+            ("faults", struck.or(Some("none".into()))),
+            ("left out", list(self.left_out.iter().cloned().collect())),
+            ("history", shown.and_then(|it| it.history.as_ref()).map(|it| plain(it.display()))),
+            ("page", shown.map(|it| plain(it.page.display()))),
+        ];
+        for (name, value) in rows {
+            value.map_or(Ok(()), |value| writeln!(out, "{name:INDENT$}{value}"))?;
+        }
+        for failure in &self.summary.failures {
+            writeln!(out, "\n{}", details(failure))?;
+        }
+        let interrupted =
+            if self.summary.ended == Ending::Interrupt { "Interrupted. " } else { "" };
+        writeln!(out, "\n{}", (interrupted.to_owned() + &self.verdict()).trim_end())
+    }
+
+    fn verdict(&self) -> String {
+        let Totals { runs, failed, .. } = self.summary.totals;
+        let rounds = counted(runs, "round");
+        match (self.status, self.undecided) {
+            (Some(status), _) => format!("The program exited with {status}."),
+            _ if failed > 0 => format!("{failed} of {rounds} broke a guarantee."),
+            // Nothing was checked.
+            _ if self.promises.is_none() => String::new(),
+            (_, 0) => format!("Every guarantee held in {rounds}."),
+            (_, undecided) => format!(
+                "Nothing was proven broken in {rounds}, but the checker could not decide {undecided}."
+            ),
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! `zoosim live` on our own server, as a user runs it.
+
+#![cfg(feature = "sim")]
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+use std::time::Duration;
+
+use serde_json::Value;
+use tempfile::TempDir;
+use zookeeper_client::{Client, Error};
+
+const ZOOSIM: &str = env!("CARGO_BIN_EXE_zoosim");
+/// Each fault hits the leader of its time, and outlasts `syncLimit`.
+const EACH_FAULT: &str = r#"
+duration = "5s"
+ensemble = { tick = "100ms", sync_limit = 4 }
+workload = { clients = 3, ops = 200, swarm = false, mix = { set = 4, sequential = 2, sync-read = 2, watch = 2 } }
+script = [
+    { do = "partition", target = "leader", at = "0.3s", for = "1.2s" },
+    { do = "pause", target = "leader", at = "1.8s", for = "1.2s" },
+    { do = "crash", target = "leader", at = "3.3s", for = "0.5s" },
+    { do = "wipe", target = 1, at = "1s" },
+]"#;
+
+fn live(folder: &TempDir, arguments: &[&str]) -> Command {
+    let mut command = Command::new(ZOOSIM);
+    command.current_dir(folder).env("TMPDIR", folder.path());
+    command.args(["live", "--json", "--tick", "100ms"]).args(arguments);
+    command
+}
+
+fn summary(mut command: Command, status: i32) -> Value {
+    let Output { status: got, stdout, stderr } = command.output().unwrap();
+    let [stdout, stderr] = [&stdout, &stderr].map(|text| String::from_utf8_lossy(text));
+    assert_eq!(got.code(), Some(status), "{stdout}{stderr}");
+    serde_json::from_str(&stdout).unwrap()
+}
+
+fn check(folder: &TempDir, history: &Value) -> Option<i32> {
+    let history = folder.path().join(history.as_str().unwrap());
+    Command::new(ZOOSIM).arg("check").arg(history).output().unwrap().status.code()
+}
+
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let held = (0..6000).any(|_| {
+        std::thread::sleep(Duration::from_millis(20));
+        holds()
+    });
+    assert!(held, "{what}");
+}
+
+#[test]
+fn a_round_holds_and_leaves_its_history_and_page() {
+    let folder = TempDir::new().unwrap();
+    fs::write(folder.path().join("each.toml"), EACH_FAULT).unwrap();
+    let summary = summary(live(&folder, &["each.toml", "--seed", "3"]), 0);
+    assert_eq!(summary["promises"], "zoosim");
+    assert_eq!(summary["left_out"], serde_json::json!(["wipe"]));
+    assert_eq!(summary["faults"]["partition"], 1);
+    assert!(summary["elections"].as_u64() >= Some(2) && summary["writes"].as_u64() > Some(0));
+    let round = &summary["rounds"][0];
+    assert_eq!(check(&folder, &round["history"]), Some(0));
+    let page = fs::read_to_string(folder.path().join(round["page"].as_str().unwrap())).unwrap();
+    assert!(page.contains("each.toml seed 3"));
+}
+
+#[test]
+fn a_write_behind_set_acl_meets_the_new_acl() {
+    let folder = TempDir::new().unwrap();
+    let summary = summary(live(&folder, &["acl-race", "--seed", "0"]), 0);
+    assert_eq!(summary["rounds"][0]["verdict"], "held");
+}
+
+#[test]
+fn data_that_was_rolled_back_is_caught() {
+    let folder = TempDir::new().unwrap();
+    let summary = summary(live(&folder, &["acl-race", "--for", "300ms", "--roll-back"]), 1);
+    assert_eq!(summary["faults"]["roll-back"], 1);
+    assert_eq!(check(&folder, &summary["failures"][0]["file"]), Some(1));
+}
+
+#[test]
+fn a_server_that_cannot_start_is_bad_input() {
+    let folder = TempDir::new().unwrap();
+    let output = live(&folder, &["--server", "echo no luck with {cfg}; exit 3"]).output().unwrap();
+    let error = String::from_utf8_lossy(&output.stderr);
+    assert_eq!(output.status.code(), Some(2));
+    assert!(error.contains("with status 3") && error.contains("no luck with /"), "{error}");
+}
+
+#[test]
+fn a_programs_status_is_passed_on() {
+    let folder = TempDir::new().unwrap();
+    let script = r#"echo "$ZK_HOSTS" > hosts; echo not JSON; exit 7"#;
+    assert_eq!(summary(live(&folder, &["--", "sh", "-c", script]), 7)["status"], 7);
+    assert_eq!(fs::read_to_string(folder.path().join("hosts")).unwrap().split(',').count(), 3);
+}
+
+#[test]
+fn a_program_loses_leaders_connections_and_sessions() {
+    let (folder, tests) = (TempDir::new().unwrap(), std::env::current_exe().unwrap());
+    let program = [tests.to_str().unwrap(), "--ignored", "--exact", "the_program"];
+    let mut command = live(&folder, &["--every", "200ms", "--"]);
+    command.args(program);
+    let summary = summary(command, 0);
+    assert!(summary["faults"]["expire"].as_u64() > Some(0));
+    assert!(summary["faults"]["reset"].as_u64() > Some(0));
+    assert!(summary["writes"].as_u64() > Some(0));
+}
+
+/// Writes until it has seen three epochs, and three of its sessions have expired.
+#[tokio::test]
+#[ignore = "the test above runs it, under zoosim live"]
+async fn the_program() {
+    let Ok(hosts) = std::env::var("ZK_HOSTS") else { return };
+    let (mut epochs, mut expiries) = (BTreeSet::new(), 0);
+    while epochs.len() < 3 || expiries < 3 {
+        let connector = Client::connector().with_session_timeout(Duration::from_secs(60));
+        let Ok(client) = connector.connect(&hosts).await else { continue };
+        loop {
+            match client.set_data("/", b"", None).await {
+                Ok(stat) => drop(epochs.insert(stat.mzxid >> 32)),
+                Err(Error::SessionExpired) => break expiries += 1,
+                Err(_) => {}
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+}
+
+#[test]
+fn no_process_outlives_a_kill_9() {
+    let folder = TempDir::new().unwrap();
+    // Each command leaves a stopped orphan in a session of its own.
+    let forks = "(setsid sh -c 'echo $$ >> pids; kill -STOP $$' &); echo $$ $PPID >> pids";
+    let server = format!("{forks}; exec '{ZOOSIM}' serve {{cfg}}");
+    let program = format!("{forks}; exec sleep 1000");
+    let mut command = live(&folder, &["--server", &server, "--", "sh", "-c", &program]);
+    let mut zoosim = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let pids = || -> Vec<String> {
+        let text = fs::read_to_string(folder.path().join("pids")).unwrap_or_default();
+        text.split_whitespace().map(Into::into).collect()
+    };
+    // Whoever adopts the keepers may be slow to collect their remains.
+    let runs = |pid: &String| {
+        let stat = fs::read_to_string(Path::new("/proc").join(pid).join("stat"));
+        stat.is_ok_and(|stat| !stat.contains(") Z "))
+    };
+    eventually("three servers and the program start", || pids().len() == 12);
+    assert!(pids().iter().all(runs));
+    zoosim.kill().unwrap();
+    zoosim.wait().unwrap();
+    eventually("all processes end", || !pids().iter().any(runs));
+}
