@@ -85,13 +85,13 @@ async fn metrics_commands_and_readiness_follow_the_ensemble() {
         .skip(1)
         .filter_map(|rest| rest.split('"').next())
         .collect();
-    assert_eq!(names.len(), 26);
+    assert_eq!(names.len(), 27);
     for name in names {
         let answer = command(http, name, "");
         assert_eq!(answer["command"], name);
         assert_eq!(
             answer["error"].is_null(),
-            !["hash", "set_trace_mask"].contains(&name),
+            !["hash", "set_trace_mask", "snapshot"].contains(&name),
             "{answer}"
         );
     }

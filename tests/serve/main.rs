@@ -7,6 +7,7 @@ mod feed;
 mod http;
 mod migration;
 mod monitor;
+mod operating;
 mod reconfig;
 mod security;
 mod starting;

@@ -11,15 +11,26 @@ use crate::tree::{Acls, Tree};
 use crate::txn::{Op, Txn};
 use crate::{Name, Refusal, log, refuse, snapshot};
 
-/// Gives each file with its content.
-pub fn export(mut stored: Stored) -> Result<Vec<(Name, Vec<u8>)>, Refusal> {
+/// The snapshot file of the image whose items are told, and its zxid.
+pub fn snapshot_of(image: impl FnOnce(&mut dyn FnMut(Item<'_>))) -> (Zxid, Vec<u8>) {
+    let (zxid, tree) = tree_of(image);
+    (zxid, snapshot::write(&tree))
+}
+
+fn tree_of(image: impl FnOnce(&mut dyn FnMut(Item<'_>))) -> (Zxid, Tree) {
     let (mut committed, mut tree, mut acls) = (Zxid::ZERO, Tree::default(), Acls::default());
-    stored.image(|item| match item {
+    image(&mut |item| match item {
         Item::Start { zxid, .. } => committed = zxid,
         Item::Session { id, session } => drop(tree.sessions.insert(id, session.timeout_ms)),
         Item::Node { path, data, acl, meta } => tree.insert(path, acls.node(data, acl, meta)),
         Item::End { .. } => {}
     });
+    (committed, tree)
+}
+
+/// Gives each file with its content.
+pub fn export(mut stored: Stored) -> Result<Vec<(Name, Vec<u8>)>, Refusal> {
+    let (committed, tree) = tree_of(|tell| stored.image(tell));
 
     // Apache cuts a log behind an entry, so it must find one with the snapshot's zxid.
     let (mut tail, mut reconfigures) = (log::start(), false);

@@ -11,6 +11,7 @@ use zoosim_wire::Zxid;
 
 use crate::clients::Mode;
 use crate::config::Config;
+use crate::db::ImageId;
 use crate::env::Env;
 use crate::hooks::{Bug, Event, Hooks, Standing, StepDown};
 use crate::inspect::Contents;
@@ -35,6 +36,8 @@ pub struct Server<H> {
     serving: Option<Mode>,
     /// When it last lost a role in which it served, until it serves writes again.
     unavailable_since: Option<Duration>,
+    /// The image that an operator is being given.
+    backup: Option<ImageId>,
     listeners: Listeners,
     /// The version of the membership last acted on.
     announced: Option<Zxid>,
@@ -78,6 +81,7 @@ impl<H: Hooks> Server<H> {
             lobby: Lobby::default(),
             serving: None,
             unavailable_since: None,
+            backup: None,
             listeners,
             announced: None,
             epoch_floor: 0,
@@ -294,6 +298,8 @@ impl<H: Hooks> Server<H> {
     }
 
     fn step_down(&mut self, reason: StepDown) {
+        // The next leader may replace the tree.
+        self.abandon_backup();
         let (env, replica) = (&mut self.env, &mut self.replica);
         match mem::replace(&mut self.role, Role::Draining) {
             Role::Leading(leader) => self.epoch_floor = leader.leave(env, replica),

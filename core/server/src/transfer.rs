@@ -48,6 +48,14 @@ pub fn import<'a>(
     Ok(())
 }
 
+/// What a slice of one of our own images holds.
+pub fn items(slice: &[u8]) -> impl Iterator<Item = Item<'_>> {
+    let mut rest = Reader::new(slice);
+    std::iter::from_fn(move || {
+        (!rest.is_empty()).then(|| Item::decode(&mut rest).expect("our own image"))
+    })
+}
+
 /// All that a server's files hold.
 pub struct Stored(Replica);
 
@@ -92,10 +100,7 @@ impl Stored {
         let (image, slice_size) = (self.0.db.begin_image(), Limits::default().snapshot_slice);
         loop {
             let (slice, last) = self.0.db.next_slice(image, slice_size);
-            let mut items = Reader::new(&slice);
-            while !items.is_empty() {
-                tell(Item::decode(&mut items).expect("our own image"));
-            }
+            items(&slice).for_each(&mut tell);
             if last {
                 return;
             }

@@ -9,11 +9,13 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 use zoosim_server::admin::{Command, Order, Refusal};
 
-use super::{Failure, Line};
+use super::{Failure, Line, snapshot};
 
 /// `url` holds no character that is special in HTML.
 pub fn routes(url: &str) -> Router<Line> {
-    let links = Command::names().map(|name| format!("<a href=\"{url}/{name}\">{name}</a><br>\n"));
+    let links = Command::names()
+        .chain(["snapshot"])
+        .map(|name| format!("<a href=\"{url}/{name}\">{name}</a><br>\n"));
     let index =
         Html(format!("<!doctype html>\n<title>Commands</title>\n{}", links.collect::<String>()));
     Router::new()
@@ -27,6 +29,7 @@ pub fn routes(url: &str) -> Router<Line> {
 struct Arguments {
     #[serde(rename = "traceMask")]
     trace_mask: Option<String>,
+    streaming: Option<String>,
 }
 
 async fn run(
@@ -35,29 +38,38 @@ async fn run(
     Query(arguments): Query<Arguments>,
     headers: HeaderMap,
 ) -> Response {
-    let Ok(command) = name.parse::<Command>() else {
-        let failure = match name.as_str() {
-            "snapshot" | "snap" | "restore" | "rest" => (
-                StatusCode::NOT_IMPLEMENTED,
-                "back up and restore by copying the data directory".into(),
-            ),
-            _ => (StatusCode::OK, format!("Unknown command: {name}")),
-        };
-        return reply(&name, Err(failure));
+    let unfit = |why: &str| Err((StatusCode::NOT_IMPLEMENTED, why.into()));
+    let command = match (name.parse::<Command>(), name.as_str()) {
+        (Ok(command), _) => command,
+        (_, "snapshot" | "snap") if arguments.streaming.as_deref() == Some("false") => {
+            return reply("snapshot", unfit("a snapshot is always streamed"));
+        }
+        (_, "snapshot" | "snap") => {
+            let sent = async { snapshot::download(line, login(&headers)?).await };
+            return sent.await.unwrap_or_else(|failure| reply("snapshot", Err(failure)));
+        }
+        (_, "restore" | "rest") => {
+            return reply(
+                "restore",
+                unfit("stop the servers, and put the snapshot in version-2 of an empty dataDir"),
+            );
+        }
+        _ => return reply(&name, Err((StatusCode::OK, format!("Unknown command: {name}")))),
     };
     let outcome = async {
         let trace_mask = arguments.trace_mask.and_then(|mask| mask.parse().ok());
         let order = Order { command, login: login(&headers)?, trace_mask };
-        match line.ask_counted(move |server, now| server.command(now, &order)).await? {
-            Ok(answer) => Ok(answer()),
-            Err(refusal @ Refusal::Forbidden(_)) => {
-                Err((StatusCode::FORBIDDEN, refusal.to_string()))
-            }
-            // As with Apache, it is `error` that tells, and not the status.
-            Err(refusal) => Err((StatusCode::OK, refusal.to_string())),
-        }
+        let answer = line.ask_counted(move |server, now| server.command(now, &order)).await?;
+        // As with Apache, it is `error` that tells, and not the status.
+        answer.map(|answer| answer()).map_err(|refusal| failure(refusal, StatusCode::OK))
     };
     reply(command.into(), outcome.await)
+}
+
+/// `status` is for all but a lack of rights.
+pub fn failure(refusal: Refusal, status: StatusCode) -> Failure {
+    let is_forbidden = matches!(refusal, Refusal::Forbidden(_));
+    (if is_forbidden { StatusCode::FORBIDDEN } else { status }, refusal.to_string())
 }
 
 fn reply(name: &str, outcome: Result<Value, Failure>) -> Response {

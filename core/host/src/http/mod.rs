@@ -7,6 +7,7 @@ mod feed;
 mod keys;
 mod metrics;
 mod process;
+mod snapshot;
 
 use std::io;
 use std::time::Duration;

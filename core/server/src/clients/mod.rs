@@ -21,7 +21,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-pub use commands::{Answer, Command, Order, Refusal};
+pub use commands::{Answer, Command, Order, Refusal, identify};
 pub use feed::FeedRequest;
 use rand::Rng;
 pub use words::{Report, Status, VERSION};

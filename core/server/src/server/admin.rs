@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use zoosim_wire::Zxid;
 
 use super::{Role, Server};
-use crate::clients::{Answer, Mode, Order, Refusal, Report, Status};
+use crate::clients::{Answer, Mode, Order, Refusal, Report, Status, identify};
 use crate::config::{Membership, ServerId};
 use crate::hooks::{Hooks, Standing};
 use crate::io::Now;
@@ -48,6 +49,31 @@ impl<H: Hooks> Server<H> {
     pub fn command(&mut self, now: Now, order: &Order) -> Result<Answer, Refusal> {
         let status = self.status(now);
         self.replica.clients.run_command(&self.env, &self.replica.db, &status, order)
+    }
+
+    /// Begins an image of the whole tree, in place of any earlier one, for the super user alone.
+    pub fn begin_backup(&mut self, login: Option<&[u8]>) -> Result<(), Refusal> {
+        if !identify(login, &self.env.config)?.who().is_super() {
+            return Err(Refusal::Forbidden("a snapshot needs the super user's login"));
+        }
+        self.serving.filter(|&mode| mode != Mode::ReadOnly).ok_or(Refusal::NotServing)?;
+        self.abandon_backup();
+        self.backup = Some(self.replica.db.begin_image());
+        Ok(())
+    }
+
+    /// The next slice and whether it is the last, unless the server has lost its role meanwhile.
+    pub fn backup_slice(&mut self) -> Option<(Bytes, bool)> {
+        let (slice, is_last) =
+            self.replica.db.next_slice(self.backup?, self.env.config.limits.snapshot_slice);
+        self.backup.take_if(|_| is_last);
+        Some((slice, is_last))
+    }
+
+    pub fn abandon_backup(&mut self) {
+        if let Some(image) = self.backup.take() {
+            self.replica.db.abandon_image(image);
+        }
     }
 
     /// Takes the host's count, to show among the metrics.

@@ -9,6 +9,7 @@ use strum::{EnumIter, EnumString, IntoEnumIterator, IntoStaticStr};
 use super::words::{NOT_SERVING, Report};
 use super::{Clients, Status};
 use crate::access::Identity;
+use crate::config::Config;
 use crate::db::Database;
 use crate::env::Env;
 use crate::io::Remote;
@@ -104,6 +105,13 @@ pub enum Refusal {
     Forbidden(&'static str),
 }
 
+/// A caller over HTTP has its digest login, if any, and no address.
+pub fn identify(login: Option<&[u8]>, config: &Config) -> Result<Identity, Refusal> {
+    let mut identity = Identity::new(&Remote::UNKNOWN, config);
+    let added = login.map_or(Ok(()), |login| identity.add_digest(login, config));
+    added.map(|()| identity).map_err(|_| Refusal::Forbidden("the login is too long"))
+}
+
 fn ready(value: Value) -> Answer {
     Box::new(|| value)
 }
@@ -119,11 +127,7 @@ impl Clients {
         if order.command.needs_service() && self.shared.mode.is_none() {
             return Err(Refusal::NotServing);
         }
-        let mut identity = Identity::new(&Remote::UNKNOWN, &env.config);
-        if let Some(login) = &order.login {
-            let added = identity.add_digest(login, &env.config);
-            added.map_err(|_| Refusal::Forbidden("the login is too long"))?;
-        }
+        let identity = identify(order.login.as_deref(), &env.config)?;
         match order.command {
             Command::StatReset => self.reset_server_stats(),
             Command::ConnectionStatReset => self.reset_connection_stats(),
