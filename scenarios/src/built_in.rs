@@ -29,4 +29,5 @@ pub const BUILT_IN: &[(&str, &str)] = files![
     "expiring-nodes",
     "live",
     "kill-cycles",
+    "feed",
 ];

@@ -1,8 +1,10 @@
 //! The applications that built-in scenarios run.
 
+mod feed;
+
 use zoosim_app::AnyApplication;
 
 /// A scenario picks one by its name, with the key `application`.
 pub fn applications() -> Vec<AnyApplication> {
-    vec![]
+    vec![feed::application()]
 }
