@@ -98,7 +98,7 @@ impl<H: Hooks> Server<H> {
         let conn = env.net.open(port);
         match port {
             Port::Client | Port::SecureClient => self.replica.clients.accept(env, conn, remote),
-            Port::Quorum => self.lobby.accept(env, conn),
+            Port::Quorum => self.lobby.accept(env, conn, &remote),
             Port::Election => self.subscribers.accept(env, conn),
         }
         conn
@@ -113,7 +113,11 @@ impl<H: Hooks> Server<H> {
                 replica.clients.receive(env, &replica.db, conn, bytes);
             }
             (Some(Port::Election), role) if self.subscribers.holds(conn) => {
-                let knock = self.subscribers.receive(env, replica, conn, bytes);
+                let knock = self.subscribers.receive(env, replica, conn, bytes, |env, secret| {
+                    if let Role::Following(follower) = role {
+                        follower.prove(env, secret);
+                    }
+                });
                 if let (Some(knock), Role::Looking) = (knock, role) {
                     self.election.knocked(env, knock);
                 }
@@ -127,7 +131,7 @@ impl<H: Hooks> Server<H> {
             (Some(Port::Quorum), Role::Leading(leader)) if !self.lobby.holds(conn) => {
                 leader.receive(env, replica, conn, bytes);
             }
-            (Some(Port::Quorum), _) => self.lobby.receive(env, conn, bytes),
+            (Some(Port::Quorum), _) => self.lobby.receive(env, replica, conn, bytes),
         }
     }
 
@@ -150,6 +154,7 @@ impl<H: Hooks> Server<H> {
             (Some(Port::Election), _) => {
                 self.subscribers.closed(conn);
                 self.election.closed(conn);
+                self.lobby.closed(env, conn);
             }
             (Some(Port::Quorum), Role::Following(follower)) if follower.conn() == conn => {
                 self.step_down(StepDown::LostLeader);
@@ -157,7 +162,7 @@ impl<H: Hooks> Server<H> {
             (Some(Port::Quorum), Role::Leading(leader)) if !self.lobby.holds(conn) => {
                 leader.closed(env, &mut self.replica, conn);
             }
-            (Some(Port::Quorum), _) => self.lobby.closed(conn),
+            (Some(Port::Quorum), _) => self.lobby.closed(env, conn),
         }
     }
 

@@ -17,6 +17,8 @@ pub fn quorum_frame(frame: &[u8]) -> Result<String, Malformed> {
     Ok(match Message::read(frame)? {
         Message::Hello(hello) => format!("HELLO: {}", holdings(&hello)),
         Message::NewEpoch { epoch, .. } => format!("NEWEPOCH {epoch}"),
+        Message::Challenge(_) => "CHALLENGE: is that you?".into(),
+        Message::Proof(_) => "PROOF: it is".into(),
         Message::AckEpoch => "ACKEPOCH".into(),
         Message::Diff { target } => format!("DIFF to {target}"),
         Message::Trunc { to } => format!("TRUNC to {to}"),
@@ -52,6 +54,9 @@ pub fn quorum_frame(frame: &[u8]) -> Result<String, Malformed> {
 pub fn election_frame(frame: &[u8]) -> Result<String, Malformed> {
     if Knock::read(frame).is_ok() {
         return Ok("KNOCK: asks to be kept told of the vote".into());
+    }
+    if let Ok(Message::Challenge(_)) = Message::read(frame) {
+        return quorum_frame(frame);
     }
     let Notice { sender, state, round, vote, .. } = Notice::read(frame)?;
     let state = format!("{state:?}").to_uppercase();

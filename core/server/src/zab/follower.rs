@@ -9,7 +9,7 @@ use zoosim_wire::{Framer, Zxid};
 
 use super::ensemble_id;
 use super::link::peer_framer;
-use super::message::{Hello, Message};
+use super::message::{Hello, Message, Secret};
 use crate::batch::{Batch, follows};
 use crate::config::{Address, ServerId};
 use crate::db::{Loader, is_well_formed};
@@ -87,6 +87,13 @@ impl Follower {
 
     pub fn conn(&self) -> ConnId {
         self.conn
+    }
+
+    /// Shows the leader that our connection is from the server at our election address.
+    pub fn prove<H>(&self, env: &mut Env<H>, secret: Secret) {
+        if matches!(self.stage, Stage::Greeting) {
+            Message::Proof(secret).send(&mut env.net, self.conn);
+        }
     }
 
     pub fn is_up_to_date(&self) -> bool {

@@ -14,6 +14,8 @@ use crate::net::Net;
 /// Opens every connection between servers: "ZSIM", then the version of their protocol.
 pub const PROTOCOL: i64 = 0x5a53_494d_0000_0001;
 
+pub type Secret = [u8; 16];
+
 /// Who a follower is and what it holds.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Hello {
@@ -30,6 +32,9 @@ pub struct Hello {
 pub enum Message<'a> {
     // Discovery.
     Hello(Hello),
+    /// To the election port of the member that a `Hello` names.
+    Challenge(Secret),
+    Proof(Secret),
     NewEpoch {
         epoch: u32,
         ensemble: u64,
@@ -118,6 +123,8 @@ impl<'a> Message<'a> {
                     &[],
                 )
             }
+            Message::Challenge(secret) => put(20, &[], &secret),
+            Message::Proof(secret) => put(21, &[], &secret),
             Message::NewEpoch { epoch, ensemble } => put(2, &[epoch.into(), ensemble as i64], &[]),
             Message::AckEpoch => put(3, &[], &[]),
             Message::Diff { target } => put(4, &[target.0], &[]),
@@ -168,6 +175,8 @@ impl<'a> Message<'a> {
             17 => Message::Pong { round: from.long()? as u64, sessions: from.rest() },
             18 => Message::Repaired,
             19 => Message::AckRepaired,
+            20 => Message::Challenge(from.array()?),
+            21 => Message::Proof(from.array()?),
             _ => return Err(Malformed),
         })
     }
@@ -203,6 +212,8 @@ mod tests {
         };
         for message in [
             Message::Hello(hello),
+            Message::Challenge([1; 16]),
+            Message::Proof([2; 16]),
             Message::NewEpoch { epoch: 6, ensemble: 7 },
             Message::AckEpoch,
             Message::Diff { target: zxid },

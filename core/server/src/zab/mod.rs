@@ -8,12 +8,13 @@ pub mod ensemble_id;
 mod follower;
 mod leader;
 mod link;
+mod lobby;
 mod message;
 mod quorums;
 
 pub use election::{Election, Knock, Notice, Outcome, State, Subscribers, Vote};
 pub use follower::Follower;
 pub use leader::Leader;
-pub use link::Lobby;
+pub use lobby::Lobby;
 pub use message::{Hello, Message};
 pub use quorums::Quorums;

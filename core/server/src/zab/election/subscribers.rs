@@ -9,6 +9,7 @@ use crate::env::Env;
 use crate::io::ConnId;
 use crate::replica::Replica;
 use crate::zab::link::{GREETING_LIMIT, WAITING_LIMIT, is_welcome};
+use crate::zab::message::{Message, Secret};
 
 #[derive(Default)]
 pub struct Subscribers {
@@ -37,20 +38,29 @@ impl Subscribers {
         self.all.iter().any(|subscriber| subscriber.conn == conn)
     }
 
-    /// Gives the last knock in these bytes.
+    /// Gives the last knock in these bytes, and passes on the secret of each challenge.
     pub fn receive<H>(
         &mut self,
         env: &mut Env<H>,
         replica: &Replica,
         conn: ConnId,
         bytes: &[u8],
+        mut challenged: impl FnMut(&mut Env<H>, Secret),
     ) -> Option<Knock> {
         let subscriber = self.all.iter_mut().find(|subscriber| subscriber.conn == conn)?;
         let (mut frames, mut last) = (subscriber.framer.feed(bytes), None);
         loop {
-            match frames.next_frame().map(|frame| frame.map(Knock::read)) {
+            let frame = match frames.next_frame() {
                 Ok(None) => return last,
-                Ok(Some(Ok(knock))) if is_welcome(env, replica, knock.id, 0) => last = Some(knock),
+                Ok(Some(frame)) => frame,
+                Err(_) => break,
+            };
+            match (Knock::read(frame), Message::read(frame)) {
+                (Ok(knock), _) if is_welcome(env, replica, knock.id, 0) => last = Some(knock),
+                (_, Ok(Message::Challenge(secret))) => {
+                    challenged(env, secret);
+                    continue;
+                }
                 _ => break,
             }
             (subscriber.has_knocked, subscriber.awaits_answer) = (true, true);

@@ -14,7 +14,8 @@ use broadcast::Broadcast;
 use discovery::Discovery;
 use learner::{Learner, Stage};
 
-use super::link::{Lobby, is_welcome};
+use super::link::is_welcome;
+use super::lobby::Lobby;
 use super::message::{Hello, Message};
 use crate::clients::Status;
 use crate::config::Membership;
@@ -97,7 +98,8 @@ impl Leader {
     ) -> Result<(), Malformed> {
         let learner = &mut self.learners[index];
         match (learner.stage, Message::read(frame)?, &mut self.phase) {
-            (Stage::Mismatched, ..) => {}
+            // The lobby may have asked more than once.
+            (Stage::Mismatched, ..) | (_, Message::Proof(_), _) => {}
             (_, Message::Pong { round, .. }, Phase::Discovery(discovery)) => {
                 learner.round = round.min(discovery.round);
             }
