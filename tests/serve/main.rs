@@ -2,15 +2,18 @@
 
 mod bench;
 mod crowding;
+mod damage;
 mod durability;
 mod feed;
 mod http;
 mod migration;
 mod monitor;
 mod operating;
+mod overload;
 mod reconfig;
 mod security;
 mod starting;
+mod strangers;
 
 use std::net::SocketAddr;
 use std::process::{Command, ExitStatus};
@@ -98,4 +101,12 @@ fn exit_status(ensemble: &mut Ensemble, server: usize) -> ExitStatus {
 fn signal(ensemble: &mut Ensemble, server: usize, name: &str) {
     let kill = format!("kill -s {name} {}", ensemble.process(server).unwrap().id());
     assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
+}
+
+/// Each server finishes its writing first.
+fn stop_all(ensemble: &mut Ensemble) {
+    for server in ensemble.servers() {
+        signal(ensemble, server, "TERM");
+        assert!(exit_status(ensemble, server).success());
+    }
 }

@@ -29,6 +29,8 @@ pub struct Net {
     /// Connections that may have bytes in `out`.
     written: Vec<ConnId>,
     discard: BytesMut,
+    /// The sum of the clients' `in_host`.
+    client_backlog: usize,
     effects: Vec<Effect>,
 }
 
@@ -86,6 +88,11 @@ impl Net {
         self.get(id).map_or(0, |conn| conn.out.len() + conn.in_host)
     }
 
+    /// Bytes for all clients that the host holds.
+    pub fn client_backlog(&self) -> usize {
+        self.client_backlog
+    }
+
     /// Bytes that the network has taken, in all.
     pub fn taken(&self, id: ConnId) -> usize {
         self.get(id).map_or(0, |conn| conn.taken)
@@ -109,6 +116,7 @@ impl Net {
     /// Drops a connection that the host says is gone.
     pub fn forget(&mut self, id: ConnId) -> Option<Port> {
         let port = self.port(id)?;
+        self.set_in_host(id, |_| 0);
         self.conns[id.slot()] = None;
         self.free_slots.push(id.slot());
         Some(port)
@@ -116,8 +124,17 @@ impl Net {
 
     pub fn sent(&mut self, id: ConnId, count: usize) {
         if let Some(conn) = self.get_mut(id) {
-            conn.in_host -= count;
             conn.taken += count;
+            self.set_in_host(id, |held| held - count);
+        }
+    }
+
+    fn set_in_host(&mut self, id: ConnId, change: impl FnOnce(usize) -> usize) {
+        let Some(conn) = self.get_mut(id) else { return };
+        let (before, after) = (conn.in_host, change(conn.in_host));
+        conn.in_host = after;
+        if matches!(conn.port, Port::Client | Port::SecureClient) {
+            self.client_backlog = self.client_backlog - before + after;
         }
     }
 
@@ -143,8 +160,8 @@ impl Net {
     }
 
     fn send(&mut self, id: ConnId, bytes: Bytes) {
-        if let Some(conn) = self.get_mut(id) {
-            conn.in_host += bytes.len();
+        if self.get(id).is_some() {
+            self.set_in_host(id, |held| held + bytes.len());
             self.emit(Effect::Send { conn: id, bytes });
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::net::IpAddr;
 
+use smallvec::SmallVec;
 use zoosim_wire::{AclList, Container, ErrorCode, Item, Put, Raw, Reader, perms};
 
 use super::{ANYONE, AUTH, DIGEST, IP, SASL, WORLD, Who, X509};
@@ -13,6 +14,9 @@ type EntryLayout = zoosim_wire::Acl<()>;
 
 /// The most that a list may take up, with `auth` expanded. Each check may read all of it.
 const MAX_SIZE: usize = 64 << 10;
+
+/// The bytes of ACL that the steps of one request may be checked against, in all.
+pub const MAX_CHECKED: usize = 64 << 20;
 
 /// A valid ACL: its entries as on the wire, without their count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,9 +34,19 @@ impl<'a> Acl<'a> {
     /// Whether `who` has any of the permissions in `wanted`.
     #[inline]
     pub fn allows(self, who: Who<'_>, wanted: i32) -> bool {
-        self.is_open()
-            || who.is_super()
-            || self.entries().any(|entry| entry.perms & wanted != 0 && matches(&entry, who))
+        self.is_open() || who.is_super() || self.grants(who, wanted)
+    }
+
+    fn grants(self, who: Who<'_>, wanted: i32) -> bool {
+        let mut logins: SmallVec<[_; 4]> = who.logins().collect();
+        logins.sort_unstable();
+        self.entries().filter(|entry| entry.perms & wanted != 0).any(|entry| {
+            match (entry.scheme.bytes(), entry.id.bytes()) {
+                (WORLD, _) => true,
+                (IP, id) => Network::parse(id).is_some_and(|net| net.contains(who.address())),
+                login => logins.binary_search(&login).is_ok(),
+            }
+        })
     }
 
     #[inline]
@@ -66,14 +80,6 @@ impl<'a> Acl<'a> {
 /// What precedes the first colon.
 pub(super) fn user_of_digest(text: &[u8]) -> &[u8] {
     text.split(|&byte| byte == b':').next().unwrap_or_default()
-}
-
-fn matches(entry: &Entry<'_>, who: Who<'_>) -> bool {
-    match (entry.scheme.bytes(), entry.id.bytes()) {
-        (WORLD, _) => true,
-        (IP, id) => Network::parse(id).is_some_and(|network| network.contains(who.address())),
-        wanted => who.logins().any(|login| login == wanted),
-    }
 }
 
 /// Checks a client's list, drops its duplicates, and then expands `auth` to the client's logins.

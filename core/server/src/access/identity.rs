@@ -17,7 +17,7 @@ const FIXED: usize = 17;
 const SUPER: u8 = 1;
 const SKIPS_ACL: u8 = 2;
 
-/// Each check of an ACL may hold every entry against every login.
+/// They go to the leader with each write, and each check of an ACL reads them.
 const MAX_LOGINS: usize = 32;
 const MAX_ID: usize = 2 << 10;
 

@@ -3,7 +3,7 @@
 mod acl;
 mod identity;
 
-pub use acl::{Acl, fix_up};
+pub use acl::{Acl, MAX_CHECKED, fix_up};
 pub use identity::{Identity, Who, same_secret};
 
 const WORLD: &[u8] = b"world";

@@ -62,6 +62,8 @@ pub struct Conn {
     pub stalled: bool,
     /// Whether it is on the list of connections to look at in this batch.
     pub woken: bool,
+    /// What its reads have cost in this turn.
+    pub work: usize,
 
     /// When it was accepted, or last showed a sign of life after its handshake.
     pub heard_at: Duration,
@@ -105,6 +107,7 @@ impl Conns {
             parked: None,
             stalled: false,
             woken: false,
+            work: 0,
             heard_at: env.now.steady,
             touched_in: 0,
             opened_wall_ms: env.now.wall_ms,

@@ -7,7 +7,7 @@ use zoosim_wire::{ErrorCode, EventType, MultiHeader, OpCode, Put, WatchEvent, Zx
 
 use super::conn::{Close, Conns};
 use super::read::reply;
-use super::{Clients, MAX_BURST, Shared};
+use super::{Clients, Shared, swamped_at};
 use crate::access::Acl;
 use crate::batch::Record;
 use crate::db::{Action, Change, Database, Step, Txn};
@@ -99,7 +99,7 @@ impl Clients {
             db.apply_to_sessions(txn);
         }
         results.clear();
-        let limit = env.config.limits.client_backlog.saturating_add(MAX_BURST);
+        let limit = swamped_at(env);
         let (net, hooks) = (&mut env.net, &env.hooks);
         let mut events = Events { net, hooks, conns, shared, zxid, limit, swamped: Vec::new() };
         db.apply(hooks, zxid, txn, |change| {

@@ -38,14 +38,25 @@ use crate::metrics::Timing;
 /// The most bytes that may pile up for a connection, beyond `client_backlog`, where they cannot
 /// be held back: events, one multiRead, or reads between two writes.
 const MAX_BURST: usize = 64 << 20;
+/// The same while the clients' unsent bytes are past `total_client_backlog`.
+const CROWDED_BURST: usize = 4 << 20;
 /// How much a stalled connection may read ahead. Until then its pings are still noticed.
 const READ_AHEAD: usize = 64 << 10;
+/// The [`Read::work`](read::Read::work) after which a connection lets the others have a turn.
+const TURN: usize = 1 << 20;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How often silent connections are looked for.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 
 /// The top byte of a session that a read-only server opened. Other sessions are named by a zxid.
 const LOCAL_SESSIONS: i64 = 0x7f << 56;
+
+/// The unsent bytes past which a connection has to go.
+fn swamped_at<H>(env: &Env<H>) -> usize {
+    let limits = &env.config.limits;
+    let is_crowded = env.net.client_backlog() > limits.total_client_backlog;
+    limits.client_backlog.saturating_add(if is_crowded { CROWDED_BURST } else { MAX_BURST })
+}
 
 fn is_local_session(id: i64) -> bool {
     id >= LOCAL_SESSIONS
@@ -70,6 +81,8 @@ struct Shared {
     feed_requests: Vec<FeedRequest>,
     touched: Vec<i64>,
     touch_round: u64,
+    /// Connections that have had their turn, and go on in the next batch.
+    resting: Vec<ConnId>,
     /// Requests in all the queues, and how many queues have any.
     outstanding: usize,
     busy: usize,
@@ -101,11 +114,12 @@ impl Clients {
     pub fn new<H: Hooks>(env: &mut Env<H>) -> Clients {
         let shared = Shared {
             mode: None,
-            watches: Watches::new(env.rng.next_u64()),
+            watches: Watches::new(env.rng.next_u64(), env.config.limits.watch_bytes),
             submissions: BytesMut::new(),
             feed_requests: Vec::new(),
             touched: Vec::new(),
             touch_round: 1,
+            resting: Vec::new(),
             outstanding: 0,
             busy: 0,
             traffic: Traffic::default(),
@@ -223,6 +237,9 @@ impl Clients {
             }
         }
         self.woken.clear();
+        for id in std::mem::take(&mut self.shared.resting) {
+            self.wake(id);
+        }
 
         let now = env.now.steady;
         while let Some((_, id)) = self.held.pop_front_if(|(limit, _)| *limit <= now) {
@@ -237,7 +254,7 @@ impl Clients {
 
     /// When [`poll`](Self::poll) next has work.
     pub fn deadline(&self) -> Duration {
-        if !self.woken.is_empty() {
+        if !self.woken.is_empty() || !self.shared.resting.is_empty() {
             return Duration::ZERO;
         }
         self.held.front().map_or(self.next_sweep, |&(limit, _)| limit.min(self.next_sweep))
@@ -313,6 +330,7 @@ impl Entry {
         let Entry { framer, conn } = self;
         let mut frames = framer.feed(bytes);
         conn.open(&env.config, &mut frames, bytes)?;
+        conn.work = 0;
         conn.serve_queue(env, db, shared)?;
         let mut starved = matches!(conn.phase, Phase::Opening(_));
         while !starved && matches!(conn.phase, Phase::Serving) && conn.has_room(env, shared) {
@@ -320,12 +338,16 @@ impl Entry {
                 conn.take_request(env, db, shared, &frame)?;
                 continue;
             }
-            match frames.next_frame().map_err(|_| Close("a frame has a bad length"))? {
+            match frames.next_frame().map_err(|error| {
+                tracing::warn!(client = %conn.address, "{error}, which jute.maxbuffer sets");
+                Close("a frame has a bad length")
+            })? {
                 Some(frame) => conn.take_request(env, db, shared, frame)?,
                 None => starved = true,
             }
         }
         drop(frames);
+        shared.resting.extend((conn.work > TURN).then_some(conn.id));
         conn.stalled = !starved;
         // It is not the client's fault if its requests wait for the leader.
         if conn.stalled && !bytes.is_empty() && (conn.queue.has_write() || conn.queue.has_sync()) {

@@ -8,7 +8,7 @@ use zoosim_wire::{ErrorCode, OpCode, Reader, RequestHeader, Zxid};
 use super::conn::{Close, Conn, LastReply};
 use super::queue::Slot;
 use super::read::{Read, reply, reply_size};
-use super::{MAX_BURST, Mode, Shared, is_local_session};
+use super::{Mode, Shared, TURN, is_local_session, swamped_at};
 use crate::db::{Database, Source};
 use crate::env::Env;
 use crate::hooks::{Bug, Buggify, Hooks, Mark};
@@ -25,6 +25,9 @@ impl Conn {
         let limits = &env.config.limits;
         if self.is_congested(env) {
             env.hooks.mark(Mark::SlowClient);
+            return false;
+        }
+        if self.work > TURN {
             return false;
         }
         if self.queue.is_empty() {
@@ -46,7 +49,7 @@ impl Conn {
 
     /// Whether so much is unsent that the connection has to go.
     pub(super) fn is_swamped<H>(&self, env: &Env<H>) -> bool {
-        env.net.backlog(self.id).saturating_sub(env.config.limits.client_backlog) > MAX_BURST
+        env.net.backlog(self.id) > swamped_at(env)
     }
 
     pub(super) fn take_request<H: Hooks>(
@@ -111,7 +114,8 @@ impl Conn {
             self.ask_feed(env, shared, slot, body, db.zxid());
             return Ok(());
         } else if self.queue.is_empty() {
-            let zxid = self.read(env, db, shared, slot, body);
+            let (zxid, work) = self.read(env, db, shared, slot, body);
+            self.work += work;
             self.count_reply(env, shared, slot, zxid);
             return Ok(());
         } else {
@@ -152,21 +156,23 @@ impl Conn {
         while let Some((slot, body)) = self.queue.front() {
             let is_sync = slot.opcode == OpCode::Sync;
             // With a write behind them, reads cannot wait for a slow client: they would see it.
-            let may_wait = || !self.queue.has_write() && self.is_congested(env);
+            let may_wait =
+                || !self.queue.has_write() && (self.is_congested(env) || self.work > TURN);
             if slot.opcode.is_write() || is_sync && self.synced == 0 || may_wait() {
                 break;
             }
             if self.is_swamped(env) {
                 return Err(Close("it does not take its replies"));
             }
-            let zxid = self.read(env, db, shared, slot, body);
+            let (zxid, work) = self.read(env, db, shared, slot, body);
+            self.work += work;
             self.synced -= usize::from(is_sync);
             self.finish_first(env, shared, zxid);
         }
         Ok(())
     }
 
-    /// Replies to a read, and returns the zxid in the reply.
+    /// Replies to a read, and returns the zxid in the reply and the work that it took.
     #[inline]
     fn read<H: Hooks>(
         &self,
@@ -175,13 +181,14 @@ impl Conn {
         shared: &mut Shared,
         slot: Slot,
         body: &[u8],
-    ) -> Zxid {
+    ) -> (Zxid, usize) {
         let untold = shared.mode == Some(Mode::Follower) && env.hooks.bug(Bug::Zk1412);
         let zxid = if untold { Zxid::ZERO } else { db.zxid() };
         let (conn, session, who) = (self.id, self.session, self.identity.who());
-        let mut read = Read { tree: db.tree(), watches: &mut shared.watches, conn, session, who };
+        let mut read =
+            Read { tree: db.tree(), watches: &mut shared.watches, conn, session, who, work: 0 };
         read.answer(slot.xid, slot.opcode, body, zxid, env.net.out(conn));
-        zxid
+        (zxid, read.work)
     }
 
     /// The first request in the queue has had its reply.

@@ -11,9 +11,12 @@ use zoosim_wire::{
 
 use super::MAX_BURST;
 use super::watches::{Kind, Watches};
-use crate::access::Who;
+use crate::access::{MAX_CHECKED, Who};
 use crate::db::{Node, ROOT, Tree};
 use crate::io::ConnId;
+
+/// The work of visiting one node.
+const NODE_WORK: usize = 16;
 
 /// Appends a reply. Its body is dropped if `body` fails.
 #[inline]
@@ -33,12 +36,13 @@ pub fn reply(
     });
 }
 
-/// A guess at the size of the reply, made while the request waits.
+/// A guess at the size of the reply, or at the work for it, made while the request waits.
 pub fn reply_size(tree: &Tree, opcode: OpCode, body: &[u8]) -> usize {
     let node = || find(tree, Reader::new(body).buf().ok()?).ok();
     match opcode {
         OpCode::GetData => node().map_or(0, Node::data_len),
         OpCode::GetChildren | OpCode::GetChildren2 => node().map_or(0, |n| 32 * n.children().len()),
+        OpCode::GetAllChildrenNumber | OpCode::GetEphemerals => NODE_WORK * tree.node_count(),
         OpCode::MultiRead => 64 * body.len(),
         _ => body.len(),
     }
@@ -55,6 +59,8 @@ pub struct Read<'a> {
     pub conn: ConnId,
     pub session: i64,
     pub who: Who<'a>,
+    /// Effort that the size of the reply does not show, counted in bytes of ACL checked.
+    pub work: usize,
 }
 
 impl<'a> Read<'a> {
@@ -110,12 +116,15 @@ impl<'a> Read<'a> {
                 let (tree, node) = (self.tree, self.open(path, perms::READ)?);
                 let all =
                     if path == Some(ROOT) { tree.node_count() } else { tree.subtree(node).count() };
+                self.work += NODE_WORK * all;
                 out.write_count(all - 1);
             }
             Request::GetEphemerals { prefix } => {
                 let prefix =
                     if prefix.bytes().trim_ascii().is_empty() { ROOT } else { prefix.bytes() };
-                let owned = self.tree.ephemerals_of(self.session).map(|node| self.tree.path(node));
+                let tree = self.tree;
+                let owned = tree.ephemerals_of(self.session).map(|node| tree.path(node));
+                let owned = owned.inspect(|_| self.work += NODE_WORK);
                 let paths: Vec<_> = owned.filter(|path| path.starts_with(prefix)).collect();
                 out.write_count(paths.len());
                 paths.iter().for_each(|path| out.write_bytes(path));
@@ -149,10 +158,15 @@ impl<'a> Read<'a> {
 
     /// The node, if it exists and the client has one of these permissions on it.
     #[inline]
-    fn open(&self, path: Raw<'_>, permissions: i32) -> Result<&'a Node, ErrorCode> {
+    fn open(&mut self, path: Raw<'_>, permissions: i32) -> Result<&'a Node, ErrorCode> {
         let node = find(self.tree, path)?;
-        self.tree.acl(node.acl()).require(self.who, permissions)?;
-        Ok(node)
+        self.check(node, permissions).map(|()| node)
+    }
+
+    fn check(&mut self, node: &Node, permissions: i32) -> Result<(), ErrorCode> {
+        let acl = self.tree.acl(node.acl());
+        self.work += acl.0.len();
+        acl.require(self.who, permissions)
     }
 
     fn watch_if(&mut self, watch: bool, kind: Kind, path: Raw<'_>) -> Result<(), ErrorCode> {
@@ -173,7 +187,8 @@ impl<'a> Read<'a> {
             }
             MultiHeader::success(op.opcode()).encode(out);
             let result = self.run(&op, out);
-            if result == Err(MarshallingError) || out.len() > size_limit {
+            if result == Err(MarshallingError) || out.len() > size_limit || self.work > MAX_CHECKED
+            {
                 return Err(MarshallingError);
             }
             if let Err(code) = result {
@@ -225,10 +240,14 @@ impl<'a> Read<'a> {
         missed: impl FnOnce(Option<&Node>) -> Option<EventType>,
     ) -> Result<(), ErrorCode> {
         let node = find(self.tree, path).ok();
-        let readable = node.is_none_or(|n| self.tree.acl(n.acl()).allows(self.who, perms::READ));
+        if self.work > MAX_CHECKED {
+            return Err(MarshallingError);
+        }
         match missed(node) {
             None => self.watches.add(kind, self.conn, path.bytes())?,
-            Some(kind) if readable => WatchEvent { zxid: Zxid(-1), kind, path }.encode_frame(out),
+            Some(kind) if node.is_none_or(|node| self.check(node, perms::READ).is_ok()) => {
+                WatchEvent { zxid: Zxid(-1), kind, path }.encode_frame(out);
+            }
             Some(_) => {}
         }
         Ok(())

@@ -277,15 +277,79 @@ fn words_are_answered_in_the_shapes_that_tools_parse() {
 fn logins_and_acls_are_bounded() {
     let mut rig = Rig::new();
     let conn = rig.connect().0;
-    let entry =
-        |n| Acl { perms: perms::ALL, scheme: "digest".into(), id: format!("user{n}:x").into() };
-    let set_acl = |count| Request::SetAcl {
-        path: "/zookeeper".into(),
-        acl: AclList::new((0..count).map(entry).collect::<Vec<Acl>>()),
-        version: -1,
-    };
+    let set_acl =
+        |count| Request::SetAcl { path: "/zookeeper".into(), acl: digest_acl(count), version: -1 };
     assert_eq!(rig.call(conn, set_acl(3000)).err(), Some(ErrorCode::InvalidAcl));
     assert!(rig.call(conn, set_acl(1000)).is_ok());
     assert!((0..32).all(|n| rig.call(conn, login(&format!("user{n}:secret"))).is_ok()));
     assert_eq!(rig.call(conn, login("one:more")).err(), Some(ErrorCode::AuthFailed));
+}
+
+fn digest_acl(count: usize) -> AclList {
+    let entry =
+        |n| Acl { perms: perms::ALL, scheme: "digest".into(), id: format!("user{n}:x").into() };
+    let anyone = Acl { perms: perms::ALL, scheme: "world".into(), id: "anyone".into() };
+    AclList::new((0..count).map(entry).chain([anyone]).collect::<Vec<Acl>>())
+}
+
+#[test]
+fn one_request_checks_only_so_much_acl() {
+    let mut rig = Rig::new();
+    let conn = rig.connect().0;
+    rig.call(conn, Request::SetAcl { path: "/".into(), acl: digest_acl(2000), version: -1 })
+        .unwrap();
+    let checks =
+        |n| Request::Multi { ops: vec![Request::Check { path: "/".into(), version: -1 }; n] };
+    assert!(rig.call(conn, checks(100)).unwrap().failed_step().is_none());
+    assert!(rig.call(conn, checks(50_000)).unwrap().failed_step().is_some());
+    let reads = Request::MultiRead { ops: vec![get("/", false); 50_000] };
+    assert_eq!(rig.call(conn, reads), Err(ErrorCode::MarshallingError));
+}
+
+#[test]
+fn costly_reads_take_turns() {
+    let mut rig = Rig::new();
+    let conn = rig.connect().0;
+    rig.call(conn, Request::SetAcl { path: "/".into(), acl: digest_acl(2000), version: -1 })
+        .unwrap();
+    let mut frames = Vec::new();
+    (1..=200).for_each(|xid| get("/", false).encode_frame(xid, &mut frames));
+    rig.clients.receive(&mut rig.env, &rig.db, conn, &frames);
+    assert!(rig.clients.conns.get(conn).unwrap().traffic.sent < 30);
+    while rig.clients.deadline() <= rig.env.now.steady {
+        rig.poll();
+    }
+    assert_eq!(rig.clients.conns.get(conn).unwrap().traffic.sent, 202);
+}
+
+#[test]
+fn a_server_full_of_watches_still_takes_a_few_from_each() {
+    let mut rig = Rig::with(|config| config.limits.watch_bytes = 2 << 20);
+    let (hog, other) = (rig.connect().0, rig.connect().0);
+    let watch = |n| Request::AddWatch {
+        path: format!("/{n}{}", "n".repeat(10_000)).into(),
+        mode: WatchMode::Persistent,
+    };
+    let granted = (0..1000).take_while(|&n| rig.call(hog, watch(n)).is_ok()).count();
+    assert!((200..210).contains(&granted), "{granted}");
+    assert_eq!(rig.call(hog, watch(1000)), Err(ErrorCode::QuotaExceeded));
+    assert!(rig.call(other, watch(0)).is_ok());
+    rig.call(hog, Request::CloseSession).unwrap();
+    assert!((1..100).all(|n| rig.call(other, watch(n)).is_ok()));
+}
+
+#[test]
+fn watchers_that_never_read_share_one_allowance() {
+    let mut rig = Rig::with(|config| config.limits.total_client_backlog = 20 << 20);
+    let (writer, watchers) = (rig.connect().0, [(); 4].map(|()| rig.connect().0));
+    for conn in watchers {
+        rig.call(conn, Request::AddWatch { path: "/".into(), mode: WatchMode::Recursive }).unwrap();
+    }
+    let path = format!("/{}", "n".repeat(1_000_000));
+    rig.call(writer, create(&path, CreateMode::Persistent)).unwrap();
+    for _ in 0..10 {
+        rig.call(writer, set(&path, "")).unwrap();
+        assert!(rig.env.net.client_backlog() < 25 << 20);
+    }
+    assert!(!rig.closed.is_empty() && !rig.closed.contains(&writer));
 }

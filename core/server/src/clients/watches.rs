@@ -24,6 +24,9 @@ impl Kind {
 /// The most that one connection's watches of one kind may cost: about two million short paths.
 const MAX_COST: usize = 512 << 20;
 
+/// What a connection may hold of each kind even on a full server, so that none can shut others out.
+const FAIR_COST: usize = 256 << 10;
+
 type Path = Arc<[u8]>;
 
 /// Roughly the bytes that a watch takes.
@@ -50,29 +53,38 @@ struct Table {
     /// No watched path is longer, which spares hashing every ancestor of a deep node.
     longest: usize,
     count: usize,
+    cost: usize,
     seed: u64,
 }
 
 impl Table {
     fn new(seed: u64) -> Table {
-        Table { by_path: new_map(seed), by_conn: new_map(seed), longest: 0, count: 0, seed }
+        Table {
+            by_path: new_map(seed),
+            by_conn: new_map(seed),
+            longest: 0,
+            count: 0,
+            cost: 0,
+            seed,
+        }
     }
 
     fn watchers(&self, path: &[u8]) -> Option<&BTreeSet<ConnId>> {
         if self.count == 0 || path.len() > self.longest { None } else { self.by_path.get(path) }
     }
 
-    fn add(&mut self, conn: ConnId, path: &[u8]) -> Result<(), ErrorCode> {
+    fn add(&mut self, conn: ConnId, path: &[u8], limit: usize) -> Result<(), ErrorCode> {
         let held = self.by_conn.entry(conn).or_insert(Held { paths: new_map(self.seed), cost: 0 });
         if held.paths.contains_key(path) {
             return Ok(());
         }
-        if held.cost + cost(path) > MAX_COST {
+        if held.cost + cost(path) > limit {
             return Err(ErrorCode::QuotaExceeded);
         }
         held.cost += cost(path);
         self.longest = self.longest.max(path.len());
         self.count += 1;
+        self.cost += cost(path);
         let path = self.by_path.get_key_value(path).map_or_else(|| path.into(), |(p, _)| p.clone());
         held.paths.insert(path.clone(), ());
         self.by_path.entry(path).or_default().insert(conn);
@@ -100,6 +112,7 @@ impl Table {
             self.by_path.remove(path);
         }
         self.count -= 1;
+        self.cost -= cost(path);
     }
 
     /// Removes all watches on `path`, and adds their connections to `found`.
@@ -110,6 +123,7 @@ impl Table {
         for conn in self.by_path.remove(path).into_iter().flatten() {
             self.by_conn.get_mut(&conn).expect("a watch is in both indexes").remove(path);
             self.count -= 1;
+            self.cost -= cost(path);
             found.push(conn);
         }
     }
@@ -118,11 +132,12 @@ impl Table {
 pub struct Watches {
     tables: [Table; 4],
     found: Vec<ConnId>,
+    budget: usize,
 }
 
 impl Watches {
-    pub fn new(seed: u64) -> Watches {
-        Watches { tables: std::array::from_fn(|_| Table::new(seed)), found: Vec::new() }
+    pub fn new(seed: u64, budget: usize) -> Watches {
+        Watches { tables: std::array::from_fn(|_| Table::new(seed)), found: Vec::new(), budget }
     }
 
     pub fn count(&self) -> usize {
@@ -130,7 +145,8 @@ impl Watches {
     }
 
     pub fn add(&mut self, kind: Kind, conn: ConnId, path: &[u8]) -> Result<(), ErrorCode> {
-        self.tables[kind as usize].add(conn, path)
+        let is_full = self.tables.iter().map(|table| table.cost).sum::<usize>() >= self.budget;
+        self.tables[kind as usize].add(conn, path, if is_full { FAIR_COST } else { MAX_COST })
     }
 
     pub fn contains(&self, kind: Kind, conn: ConnId, path: &[u8]) -> bool {
@@ -148,7 +164,7 @@ impl Watches {
 
     /// The connections to tell of this event, each once. Their one-shot watches are spent.
     pub fn trigger(&mut self, event: EventType, path: &[u8]) -> &[ConnId] {
-        let Watches { tables: [data, child, persistent, recursive], found } = self;
+        let Watches { tables: [data, child, persistent, recursive], found, .. } = self;
         found.clear();
         if event != EventType::NodeChildrenChanged {
             data.spend(path, found);

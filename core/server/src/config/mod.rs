@@ -82,6 +82,12 @@ pub struct Limits {
     pub outstanding_requests: usize,
     /// Unsent bytes at which a client's requests are left unread.
     pub client_backlog: usize,
+    /// Bytes of watches on this server, past which only connections that hold few get more.
+    #[serde(skip)]
+    pub watch_bytes: usize,
+    /// Unsent bytes of all clients, past which little may pile up for any one.
+    #[serde(skip)]
+    pub total_client_backlog: usize,
     /// Unsent bytes at which a leader drops a follower.
     pub follower_backlog: usize,
     /// Bytes of committed transactions kept in memory to serve a DIFF.
@@ -110,6 +116,8 @@ impl Default for Limits {
             max_connections: 0,
             outstanding_requests: 1000,
             client_backlog: 1 << 20,
+            watch_bytes: 4 << 30,
+            total_client_backlog: 256 << 20,
             follower_backlog: 256 << 20,
             recent_bytes: 16 << 20,
             snap_count: 100_000,

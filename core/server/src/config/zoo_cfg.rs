@@ -188,6 +188,9 @@ fn limits(keys: &mut Properties) -> Result<Limits, ConfigError> {
     ] {
         *limit = keys.number(key, range)?.unwrap_or(*limit);
     }
+    if let Some(mb) = keys.number("maxWatchMemoryInMb", 1..=1usize << 24)? {
+        limits.watch_bytes = mb << 20;
+    }
     if let Some(count) = keys.number("snapCount", 1..=MAX_COUNT as u64)? {
         limits.snap_count = count.max(2);
     }

@@ -5,7 +5,7 @@ use zoosim_wire::{ErrorCode, OpCode, Raw, Request};
 use super::reconfig::reconfigure;
 use super::writer::{Operations, Writer, refuse_if};
 use super::{Sequencer, propose};
-use crate::access::Who;
+use crate::access::{MAX_CHECKED, Who};
 use crate::batch::BatchBuilder;
 use crate::config::ServerId;
 use crate::db::{Action, Database, Source, Steps, Txn};
@@ -63,6 +63,7 @@ impl Sequencer {
                     list.push_back((zxid, path));
                 },
                 scratch: &mut self.scratch,
+                checked: Default::default(),
             };
             let result = match &request {
                 Request::Multi { ops } => multi(&env.hooks, &mut operations, write, ops),
@@ -117,7 +118,8 @@ fn multi(
     operations.writer.pending.begin_multi();
     let failure = ops.iter().enumerate().find_map(|(index, op)| {
         let result = operations.run(op);
-        let too_big = operations.writer.out.len() > size_limit;
+        let too_big =
+            operations.writer.out.len() > size_limit || operations.checked.get() > MAX_CHECKED;
         Some((index, result.and(refuse_if(too_big, ErrorCode::InvalidAcl)).err()?))
     });
     let Writer { pending, out, .. } = &mut operations.writer;

@@ -1,6 +1,7 @@
 //! Turns a client's operation into a step, or refuses it. The order of the checks is
 //! ZooKeeper's, since the first failure is what the client sees.
 
+use std::cell::Cell;
 use std::io::Write;
 
 use bytes::BytesMut;
@@ -13,7 +14,7 @@ use zoosim_wire::{
 };
 
 use super::pending::{Outline, Part, Pending};
-use crate::access::{Who, fix_up};
+use crate::access::{Acl, Who, fix_up};
 use crate::config::Config;
 use crate::db::{Database, Excess, Lifetime, Path, SYSTEM_NODES, Step, Usage};
 
@@ -59,6 +60,8 @@ pub struct Operations<'a> {
     pub ephemeral: &'a mut dyn FnMut(Path),
     /// Room for an ACL.
     pub scratch: &'a mut Vec<u8>,
+    /// Bytes of ACL checked so far.
+    pub checked: Cell<usize>,
 }
 
 impl Operations<'_> {
@@ -79,7 +82,7 @@ impl Operations<'_> {
         let (requested, parent_path) = with_parent(create.path)?;
         let acl = fix_up(&create.acl, self.who, self.config, self.scratch)?;
         let (db, mut parent) = (self.writer.db, self.writer.get(parent_path)?);
-        parent.acl(db.tree()).require(self.who, perms::CREATE)?;
+        require(parent.acl(db.tree()), self.who, perms::CREATE, &self.checked)?;
         let mut path = Path::from_slice(requested);
         if mode.is_sequential() {
             write!(path, "{:010}", parent.created).expect("writing to memory");
@@ -187,9 +190,19 @@ impl Operations<'_> {
     /// The node, if it exists and the client has this permission on it.
     pub fn open(&self, path: &[u8], permission: i32) -> Result<Outline, ErrorCode> {
         let node = self.writer.get(path)?;
-        node.acl(self.writer.db.tree()).require(self.who, permission)?;
+        require(node.acl(self.writer.db.tree()), self.who, permission, &self.checked)?;
         Ok(node)
     }
+}
+
+fn require(
+    acl: Acl<'_>,
+    who: Who<'_>,
+    wanted: i32,
+    checked: &Cell<usize>,
+) -> Result<(), ErrorCode> {
+    checked.update(|checked| checked + acl.0.len());
+    acl.require(who, wanted)
 }
 
 pub fn refuse_if(condition: bool, code: ErrorCode) -> Result<(), ErrorCode> {
