@@ -44,7 +44,7 @@ pub enum Message {
 struct Reign {
     server: usize,
     epoch: u32,
-    /// Its zxid may keep its predecessor's epoch until its first write.
+    /// Some makes of server keep the old epoch in their zxid until the first write.
     epoch_pending: bool,
 }
 
@@ -152,7 +152,8 @@ impl<P: FnMut(View)> Hub<P> {
             Some(last) => (false, last.epoch_pending),
         };
         self.reign = Some(Reign { server, epoch, epoch_pending });
-        if elected {
+        // A standalone server may begin an epoch at each start.
+        if elected && view.samples().any(|sample| sample.role == Role::Leader) {
             view.elections += 1;
             self.journal.add(
                 Level::Warning,

@@ -52,6 +52,7 @@ fn a_hung_or_dead_server_disturbs_no_other_collector() {
         .wait_for(&format!("zk_server_role{{server=\"{old}\",role=\"leader\"}}"), |is| is == 1.0);
     monitor.wait_for(&of("lag", follower), |lag| lag == 0.0);
     assert_eq!(metric(monitor.http, "zk_ensemble_sessions"), None);
+    assert!(metric(monitor.http, &of("epoch", old)) >= Some(1.0), "no write is needed to show it");
 
     ensemble.kill(leader);
     monitor.wait_for("zk_ensemble_elections_total", |elections| elections >= 1.0);

@@ -75,8 +75,8 @@ pub async fn scrape(State(line): State<Line>) -> Result<Exposition, Failure> {
         ("zoosim_ready", "Whether it serves writes", is_ready(&vitals).into()),
         ("zoosim_intact", "Whether it holds all that it ever acknowledged", vitals.intact.into()),
         ("zoosim_disk_failing", "Whether writing the log fails", vitals.disk_failing.into()),
-        ("zoosim_zxid_epoch", "The epoch of the last transaction applied", vitals.zxid.epoch()),
-        ("zoosim_zxid_counter", "Its number within that epoch", vitals.zxid.counter()),
+        ("zoosim_epoch", "The epoch of the last transaction applied", vitals.zxid.epoch()),
+        ("zoosim_epoch_transactions", "Its number within that epoch", vitals.zxid.counter()),
     ] {
         out.single(name, "gauge", help, value.into());
     }

@@ -109,6 +109,7 @@ impl Role {
             snapshot: store.newest_snapshot(),
             peer_state,
             leader,
+            epoch: store.epochs().current,
             ..Status::default()
         };
         if let (Role::Leading(leader), Some(membership)) = (self, &membership) {

@@ -88,7 +88,7 @@ impl Report<'_> {
                 "max_latency": max,
                 "data_dir_size": self.status.snapshot_bytes,
                 "log_dir_size": self.status.log_bytes,
-                "last_processed_zxid": self.db.zxid().0,
+                "last_processed_zxid": self.shown_zxid().0,
                 "num_alive_client_connections": self.clients.conns.count(),
                 "uptime": self.uptime_ms(),
                 "auth_failed_count": self.counters.logins_failed,
@@ -122,7 +122,7 @@ impl Report<'_> {
         let Some(membership) = &self.status.membership else {
             return json!({ "voting": false, "zabstate": "" });
         };
-        let (zxid, member) = (self.db.zxid(), self.member());
+        let (zxid, member) = (self.shown_zxid(), self.member());
         let addresses =
             |list: &[Address]| json!({ "all_addresses": texts(list), "one": texts(list).first() });
         json!({

@@ -46,6 +46,8 @@ pub struct Status {
     /// The newest on disk.
     pub snapshot: Option<Zxid>,
     pub leader: Option<ServerId>,
+    /// That of the last leader that it served under.
+    pub epoch: u32,
     /// Such as `following - broadcast`.
     pub peer_state: &'static str,
     /// The one in force. `None` on a standalone server.

@@ -3,6 +3,8 @@
 use std::env::consts::{ARCH, OS};
 use std::fmt::{self, Display, Write};
 
+use zoosim_wire::Zxid;
+
 use super::{FULL_VERSION, Report};
 use crate::clients::Mode;
 use crate::config::{Address, Config, Member, Role};
@@ -21,6 +23,13 @@ impl Report<'_> {
 
     pub fn uptime_ms(&self) -> u128 {
         self.now.steady.saturating_sub(self.clients.started).as_millis()
+    }
+
+    /// As in ZooKeeper, a leader shows its epoch before its first transaction. Monitors count
+    /// elections by that.
+    pub fn shown_zxid(&self) -> Zxid {
+        let epoch = if self.mode() == Some(Mode::Leader) { self.status.epoch } else { 0 };
+        self.db.zxid().max(Zxid::new(epoch, 0))
     }
 
     /// This server's line in the membership.
@@ -55,7 +64,7 @@ impl Report<'_> {
         writeln!(out, "Received: {}\nSent: {}", shared.traffic.received, shared.traffic.sent)?;
         writeln!(out, "Connections: {}", self.clients.conns.count())?;
         writeln!(out, "Outstanding: {}", shared.outstanding)?;
-        writeln!(out, "Zxid: {}\nMode: {}", self.db.zxid(), mode)?;
+        writeln!(out, "Zxid: {}\nMode: {}", self.shown_zxid(), mode)?;
         writeln!(out, "Node count: {}", self.node_count())?;
         if mode == Mode::Leader {
             let [last, min, max] = self.proposal_sizes();
