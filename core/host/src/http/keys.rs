@@ -88,7 +88,8 @@ impl HttpKeys {
         }
         // A port that was opened for metrics, or is less guarded than the clients', gives no data.
         let host = &door.address.host;
-        let is_local = host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let is_local = host.eq_ignore_ascii_case("localhost")
+            || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         self.feed = keys.flag("admin.feed.enabled", is_local && config.client_address.is_some())?;
         let needs_certificate = keys.flag("admin.needClientAuth", false)?;
         if keys.flag("admin.forceHttps", false)? || needs_certificate {
