@@ -1,11 +1,9 @@
 //! The server's own work, with no IO: the codec, the tree, the log and a replicated commit.
 
-mod support;
-
 use std::hint::black_box;
 
 use criterion::{BatchSize, Criterion, Throughput, criterion_group, criterion_main};
-use support::{Ensemble, Requests};
+use zoosim_bare::{Ensemble, Requests};
 use zoosim_wire::{Framer, OpCode, Request, RequestHeader};
 
 #[global_allocator]

@@ -218,3 +218,14 @@ fn flame_graph_names_the_real_servers_code() {
         assert!(svg.contains(&format!("<title>{name}")), "{name}");
     }
 }
+
+#[test]
+fn files_of_format_1_still_open() {
+    let shell = Shell::new();
+    let fixtures = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures");
+    std::os::unix::fs::symlink(fixtures, shell.0.path().join("old")).unwrap();
+    assert_eq!(shell.json("replay old/failure-1.toml", 1)["failures"][0]["property"], "C5");
+    assert!(shell.run("check old/history-1.jsonl", 1).out.contains("C5"));
+    let merged = shell.json("merge old/summary-1-shard-0.json old/summary-1-shard-1.json", 0);
+    assert_eq!(merged["runs"], 2);
+}

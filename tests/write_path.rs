@@ -1,9 +1,6 @@
 //! Guards the cost of a write with figures that do not depend on the machine.
 
-#[path = "../benches/support/mod.rs"]
-mod support;
-
-use support::{Costs, Ensemble, Requests};
+use zoosim_bare::{Costs, Ensemble, Requests};
 
 /// What one setData of 100 bytes costs three servers together, when sent through a follower.
 #[derive(Debug)]

@@ -5,6 +5,7 @@ mod crowding;
 mod damage;
 mod durability;
 mod feed;
+mod formats;
 mod http;
 mod migration;
 mod monitor;
