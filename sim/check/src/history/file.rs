@@ -11,6 +11,8 @@ use super::lines::Lines;
 use super::{ClosedBy, ConnectionId, Entry, History, Open, Record, Sent, Settings, Transaction};
 
 const VERSION: u32 = 1;
+/// Checking takes about twice as much memory as the file has bytes.
+const LARGEST_FILE: u64 = 16 << 30;
 /// Few lines of a history have fewer bytes.
 const SHORT_RECORD: u64 = 80;
 
@@ -81,6 +83,9 @@ impl History {
     /// Takes less time and memory than [`read`](Self::read), given about how many bytes will come.
     pub fn read_sized(input: impl BufRead, bytes: u64) -> Result<History, BadHistory> {
         let mut lines = Lines::new(input);
+        if bytes > LARGEST_FILE {
+            return Err(lines.blame(format!("a history may have {} GiB", LARGEST_FILE >> 30)));
+        }
         let header = lines.first()?.ok_or("the file is empty".into());
         let parser = header.and_then(|header| Parser::new(&header));
         let mut parser = parser.map_err(|reason| lines.blame(reason))?;
