@@ -28,6 +28,7 @@ mod hosts;
 mod pending;
 #[cfg(feature = "tokio")]
 mod real;
+pub mod recipes;
 mod session;
 mod settings;
 mod watches;

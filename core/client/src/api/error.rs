@@ -4,6 +4,7 @@ use zoosim_wire::ErrorCode;
 use zoosim_wire::path::BadPath;
 
 use crate::Ending;
+use crate::recipes::RecipeError;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -40,6 +41,8 @@ pub enum Error {
     /// A one-shot watch was asked for a second change.
     #[error("the watch has fired already")]
     WatchSpent,
+    #[error(transparent)]
+    Recipe(#[from] RecipeError),
 }
 
 impl Error {
