@@ -2,10 +2,11 @@
 
 #![warn(clippy::disallowed_macros, clippy::disallowed_methods, clippy::iter_over_hash_type)]
 
-mod applications;
+pub mod applications;
 mod built_in;
 mod generate;
 mod identities;
+pub mod overlord;
 mod pick;
 mod plan;
 mod spec;
