@@ -1,5 +1,7 @@
 //! Cuts the steps of a run down to a story that fits on a screen.
 
+use std::time::Duration;
+
 use zoosim_world::Party;
 
 use super::faults::named;
@@ -20,11 +22,12 @@ pub(super) enum Rank {
 
 /// `ranks` has places in `Timeline::events`, in the order of time.
 pub(super) fn abridge(timeline: &mut Timeline, ranks: Vec<(usize, Rank)>) {
+    let end = timeline.violation().map_or(Duration::MAX, |violation| violation.time);
     let ranked = ranks.into_iter().map(|(index, rank)| (rank, &timeline.events[index]));
-    let told: Vec<_> = ranked.filter(|(rank, it)| *rank != Rank::Untold && !it.cited).collect();
+    let told: Vec<_> = ranked.filter(|(rank, it)| *rank != Rank::Untold && !it.cited && it.at <= end).collect();
     let groups: Vec<_> = told.chunk_by(|(_, a), (_, b)| is_alike(a, b)).collect();
 
-    let (mut lines, mut left_out) = (Vec::new(), 0);
+    let (mut lines, mut left_out) = (Vec::new(), Vec::new());
     let (mut keys, mut details) = (MOST_LINES, MOST_LINES);
     for group in groups.into_iter().rev() {
         let room = if group[0].0 == Rank::Key { &mut keys } else { &mut details };
@@ -33,12 +36,12 @@ pub(super) fn abridge(timeline: &mut Timeline, ranks: Vec<(usize, Rank)>) {
                 *room = less;
                 lines.push(line(timeline, group));
             }
-            None => left_out += 1,
+            None => left_out.push(group[0].1.at),
         }
     }
-    if left_out > 0 {
-        let text = format!("({} left out; --full tells all)", counted(left_out, "early step"));
-        lines.push(Line { at: told[0].1.at, lane: None, text });
+    if let Some(&at) = left_out.first() {
+        let text = format!("({} up to here are left out)", counted(left_out.len() as u64, "step"));
+        lines.push(Line { at, lane: None, text });
     }
     timeline.story.extend(lines.into_iter().rev());
 }

@@ -95,8 +95,9 @@ pub fn write_told(
     timeline.write_story(out)?;
     let shown = match timeline.violation() {
         _ if stopped.is_some() => usize::MAX,
-        Some(_) => 1,
-        None => 0,
+        // What clients saw is checked only at the end, when the servers have long moved on.
+        Some(violation) if violation.time == trial.outcome.sim_time => 1,
+        _ => 0,
     };
     for (_, table) in servers::tables(&trial.outcome.servers).into_iter().take(shown) {
         writeln!(out)?;

@@ -14,6 +14,8 @@ const MOST_SPELT_OUT: usize = 3;
 /// Starts a row in which servers differ.
 const DIFFERS: &str = "≠ ";
 const ABSENT: &str = "-";
+/// Shown only where servers differ in them.
+const SYSTEM_NODES: [&str; 3] = ["/zookeeper", "/zookeeper/config", "/zookeeper/quota"];
 
 /// Their states, then their logs, then their trees. Each comes with a heading.
 pub(super) fn tables(servers: &[ServerState]) -> Vec<(&'static str, Table)> {
@@ -118,6 +120,7 @@ fn trees(servers: &[ServerState]) -> Table {
     let (differing, equal): (Vec<_>, Vec<_>) =
         nodes.chain(sessions).partition(|(_, cells)| cells.iter().any(|cell| *cell != cells[0]));
     let differing = differing.into_iter().map(|(name, cells)| (DIFFERS.to_owned() + &name, cells));
+    let equal = equal.into_iter().filter(|(name, _)| !SYSTEM_NODES.contains(&name.as_str()));
     let rows = differing.chain(equal).map(|(name, cells)| [vec![name], cells].concat());
     let names = columns.iter().map(|(server, all)| format!("{} at {}", named(all), server.applied));
     Table { head: ["tree".into()].into_iter().chain(names).collect(), rows: rows.collect() }

@@ -1,5 +1,6 @@
 //! The story of a timeline: its own lines, with the faults and the evidence among them.
 
+use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use serde::Serialize;
 use zoosim_check::{Evidence, Verdict};
 
 use super::promise::promise;
-use super::{Event, Line, Party, Timeline};
+use super::{Event, Kind, Line, Party, Timeline};
 use crate::text::plain;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -76,7 +77,8 @@ impl Timeline {
     pub(super) fn told(&self) -> Vec<Told> {
         let mut all = Vec::new();
         let mut tell = |weight, line, source| all.push(Told { weight, line, source });
-        for (index, fault) in self.faults.iter().enumerate() {
+        let end = self.violation().map_or(Duration::MAX, |violation| violation.time);
+        for (index, fault) in self.faults.iter().enumerate().filter(|(_, it)| it.from <= end) {
             let (at, lane) = (fault.from, fault.lanes.first().copied());
             tell(Weight::Fault, Line { at, lane, text: fault.text.clone() }, Some(index));
         }
@@ -101,7 +103,15 @@ impl Timeline {
             let text = format!("{} {verb}", violation.property);
             tell(Weight::Breach, Line { at: violation.time, lane, text }, None);
         }
-        all.sort_by_key(|told| (told.line.at, told.weight == Weight::Breach));
+        // In one instant, a step may set off a fault, and a fault may cause a loss.
+        let losses = self.events.iter().filter(|event| event.kind == Kind::Loss);
+        let losses: BTreeSet<_> = losses.map(|event| (event.at, event.lane)).collect();
+        all.sort_by_key(|Told { weight, line, .. }| match weight {
+            Weight::Breach => (line.at, 3),
+            Weight::Fault => (line.at, 1),
+            _ if losses.contains(&(line.at, line.lane)) => (line.at, 2),
+            _ => (line.at, 0),
+        });
         all
     }
 }

@@ -51,6 +51,21 @@ export class Brush {
     context.stroke();
   }
 
+  /**
+   * A dotted line that hangs below the labels between its ends.
+   * @type {(colour: string, points: number[]) => void}
+   */
+  sag(colour, [x1, y1, x2, y2]) {
+    const { context } = this;
+    const low = Math.max(y1, y2) + Math.min((x2 - x1) / 4, 24);
+    context.strokeStyle = this.colour(colour);
+    context.setLineDash([2, 3]);
+    context.beginPath();
+    context.moveTo(x1, y1);
+    context.bezierCurveTo(x1, low, x2, low, x2, y2);
+    context.stroke();
+  }
+
   /** @type {(colour: string, x: number, y: number, radius: number) => void} */
   disc(colour, x, y, radius) {
     const context = this.dip(colour);

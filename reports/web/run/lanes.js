@@ -12,6 +12,8 @@ import { bisect } from "./model.js";
 const CELL = 4;
 /** How near a click must be. */
 export const SLACK = 5;
+/** Beside an item. Less would show only scraps of words. */
+const LEAST_ROOM_FOR_LABEL = 120;
 const DARK_KINDS = new Set(["leading", "down", "read", "write", "refused", "unanswered"]);
 
 /**
@@ -62,8 +64,8 @@ function drawItem(brush, view, { shape, top, height }, item, next) {
   if (shape === "band" || right - start > next - right) {
     const ink = DARK_KINDS.has(item.kind) ? "#fff" : shape === "fault" ? "#2b1500" : "ink";
     brush.write(ink, text, start, middle, Math.min(right, shape === "bar" ? next : right) - start - 3);
-  } else if (next - right > 60) {
-    brush.write(item.kind === "loss" ? "bad" : "soft", text, right + 4, middle, next - right - 10);
+  } else if (next - right > LEAST_ROOM_FOR_LABEL) {
+    brush.write(item.kind === "loss" ? "bad" : "soft", text, right + 8, middle, next - right - 16);
   }
 }
 

@@ -14,8 +14,8 @@ import { AXIS, View, clock, duration, layOut } from "./view.js";
 
 /** @import { Item, Packed } from "./model.js" */
 
-/** The failure's view takes in this many lines of the story. */
-const LINES_BEFORE_BREACH = 10;
+/** The failure's view takes in this many lines of the story, and more up to a long silence. */
+const LINES_BEFORE_BREACH = 8;
 const KEY = ["leading", "following", "syncing", "looking", "down", "fault", "transaction", "loss",
   "read", "write", "refused", "unanswered", "watch", "note"];
 
@@ -125,10 +125,12 @@ function zoom(factor) {
 
 function showBreach() {
   if (!run.breach) return;
-  const lead = run.story[Math.max(run.story.indexOf(run.breach) - LINES_BEFORE_BREACH, 0)];
-  // Evidence says best where the trouble began, unless it is all of one moment.
-  const first = run.evidence.find((line) => line.at < (run.breach?.at ?? 0))?.item ?? lead;
-  view.frame(Math.min(first.at, run.breach.at - 1e6), run.breach.at);
+  const { story, breach } = run;
+  const last = story.indexOf(breach);
+  let first = Math.max(last - LINES_BEFORE_BREACH, 0);
+  const followsClosely = () => story[first].at - story[first - 1].at < 2 * (breach.at - story[first].at);
+  while (first > Math.max(last - 2 * LINES_BEFORE_BREACH, 0) && followsClosely()) first--;
+  view.frame(Math.min(story[first].at, breach.at - 1e6), breach.at);
   visit(run.breach.item);
   const line = /** @type {HTMLElement} */ (byId("story").querySelector(".breach"));
   byId("story").scrollTop += line.getBoundingClientRect().bottom - byId("story").getBoundingClientRect().bottom;

@@ -70,7 +70,8 @@ export function levelOf({ track, lane }) {
 }
 
 /**
- * Where each piece of evidence has its number: on its item, or to the left of a later number.
+ * Where each piece of evidence has its number: on its item, or as near as other numbers let it.
+ * What is earlier than the view waits at its edge.
  * @param {Run} run
  * @param {View} view
  */
@@ -82,6 +83,10 @@ export function pinsOf({ evidence }, view) {
     const later = pins.find((pin) => Math.abs(pin.y - y) < PIN_RADIUS);
     pins.unshift({ line, x: Math.min(view.x(line.at), later ? later.x - 2 * PIN_RADIUS - 1 : Infinity), y });
   }
+  pins.forEach((pin, index) => {
+    const earlier = pins.slice(0, index).findLast((other) => Math.abs(other.y - pin.y) < PIN_RADIUS);
+    pin.x = Math.max(pin.x, earlier ? earlier.x + 2 * PIN_RADIUS + 1 : PIN_RADIUS + 2);
+  });
   return pins;
 }
 
@@ -109,8 +114,11 @@ function drawEvidence(brush, view, run) {
   const last = pins.at(-1);
   const path = [...pins, { x: view.x(run.breach.at), y: last?.y ?? 0 }];
   // A dashed line costs by its length, even off the canvas.
-  const near = (/** @type {number} */ x) => Math.min(Math.max(x, -view.width), 2 * view.width);
-  pins.forEach(({ x, y }, index) => brush.line("bad", [near(x), y, near(path[index + 1].x), path[index + 1].y], [2, 3]));
+  const near = (/** @type {number} */ x) => Math.min(x, 2 * view.width);
+  pins.forEach(({ x, y }, index) => {
+    const next = path[index + 1];
+    if (next.x >= x) brush.sag("bad", [near(x), y, near(next.x), next.y]);
+  });
   pins.forEach(({ x, y }, index) => {
     const number = String(index + 1);
     brush.disc("card", x, y, PIN_RADIUS + 1);

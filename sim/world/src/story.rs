@@ -225,7 +225,7 @@ impl fmt::Display for Happening {
             Looking => write!(f, "looks for a leader"),
             Elected { leader } => write!(f, "elects server {leader}"),
             Established { epoch, last, quorum } => {
-                write!(f, "leads epoch {epoch} from {last}, with servers {}", list(quorum))
+                write!(f, "leads epoch {epoch} from {last}, on the acks of {}", list(quorum))
             }
             SteppedDown { why } => write!(f, "gives up its role: {why}"),
             EpochsStored { accepted, current } => {
