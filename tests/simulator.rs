@@ -99,7 +99,8 @@ fn a_failure_that_cannot_be_saved_is_still_reported() {
 fn looking_at_a_run_does_not_change_it() {
     let shell = Shell::new();
     let digest = shell.json("run reference --seed 9", 0)["digest"].clone();
-    let traced = shell.run("replay reference --seed 9 --trace trace --history h.jsonl --json", 0);
+    let traced =
+        shell.run("replay reference --seed 9 --trace trace --history h.jsonl --html p --json", 0);
     assert_eq!(serde_json::from_str::<Value>(&traced.out).unwrap()["digest"], digest);
     assert!(traced.err.contains("s  server 1"), "{}", traced.err);
     shell.run("check h.jsonl", 0);
@@ -108,6 +109,76 @@ fn looking_at_a_run_does_not_change_it() {
     assert_eq!(stopped["sim_seconds"], 9.0);
     let servers = stopped["servers"].as_array().unwrap();
     assert_eq!(servers.iter().filter(|server| server["activity"] == "down").count(), 1);
+}
+
+#[test]
+fn a_story_sets_the_evidence_and_the_promise_against_what_broke() {
+    let shell = Shell::new();
+    let failure = &shell.json("run --bug ZK-3911 --seeds 0..5000", 1)["failures"][0];
+    let file = failure["file"].as_str().unwrap();
+    let story = shell.run(&format!("replay {file}"), 1).out;
+    let observed = format!("  observed  {}", failure["message"].as_str().unwrap());
+    for part in
+        ["leads epoch 1", "s  * server", " proposes 0x", "s  ! I", "  expected  ", &observed]
+    {
+        assert!(story.contains(part), "{part}\n{story}");
+    }
+    let full = shell.run(&format!("replay {file} --full"), 1).out;
+    assert!(full.contains("looks for a leader") && !story.contains("looks for a leader"));
+    assert!(shell.read(&file.replace(".toml", ".html")).contains("PROPOSE 0x"));
+    assert!(shell.read("zoosim-out/campaign.html").contains(failure["replay"].as_str().unwrap()));
+}
+
+#[test]
+fn until_shows_what_a_server_that_was_cut_off_lacks() {
+    let shell = Shell::new();
+    let create = |at, path| {
+        format!(
+            "{{ at = '{at}', send = {{ op = 'create', path = '{path}', data = 'v', flags = 0, via = 'create' }} }}"
+        )
+    };
+    let case = format!(
+        "format = 1
+        found = {{ build = '', scenario = 'cut', seed = 0, property = 'C1', message = '', digest = '0', original_faults = 0, original_ops = 0 }}
+        [plan]
+        duration = '3s'
+        ensemble.servers = [{{ id = 1 }}, {{ id = 2 }}, {{ id = 3 }}]
+        faults = [{{ do = 'partition', target = 1, at = '1s' }}]
+        clients = [{{ id = 1, server = 3, timeout = '10s', window = 1, steps = [{}, {}] }}]",
+        create("500ms", "/early"),
+        create("1500ms", "/late"),
+    );
+    shell.write("cut.toml", &case);
+    let out = shell.run("replay cut.toml --until 2s", 0).out;
+    let rows: Vec<_> =
+        out.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    for row in [
+        "0x100000002 applied applied applied create /early = v",
+        "≠ 0x100000003 - applied applied create /late = v",
+        "tree server 1 at 0x100000002 servers 2, 3 at 0x100000003",
+        "≠ /late - v, version 0",
+        "/early v, version 0 v, version 0",
+        "1 following 1 0x100000002 0x100000002 intact; epoch 1; log to 0x100000002",
+    ] {
+        assert!(rows.iter().any(|it| it == row), "{row}\n{out}");
+    }
+}
+
+#[test]
+fn a_summary_counts_each_run_and_reply_in_its_service() {
+    let shell = Shell::new();
+    let mut summary = shell.json("run reference --seeds 0..2", 0);
+    let counts = |key: &str| summary["service"][key].as_object().unwrap().iter();
+    let sum = |key| counts(key).map(|(_, count)| count.as_u64().unwrap()).sum::<u64>();
+    assert_eq!(summary["ops"], sum("read_micros") + sum("write_micros"));
+    assert_eq!((sum("availability_percent"), sum("run_p99_micros")), (2, 2));
+    // Each run loses its leader twice, for well under a second.
+    assert!(counts("availability_percent").all(|(it, _)| it.parse::<u64>().unwrap() > 90));
+
+    summary.as_object_mut().unwrap().remove("service");
+    shell.write("first-release.json", &summary.to_string());
+    shell.run("merge first-release.json --html page.html", 0);
+    assert!(!shell.read("page.html").contains("Availability and latency"));
 }
 
 #[test]
@@ -137,6 +208,8 @@ fn bad_usage_exits_with_2_and_names_the_cause() {
         ("run --shard 2/2", "less than N"),
         ("run --jobs 0", "--jobs"),
         ("run --junit bad.toml/junit.xml", "cannot write"),
+        ("run --html bad.toml/page.html", "cannot write"),
+        ("replay calm --seed 1 --html bad.toml/page.html", "cannot write"),
         ("replay swarm", "--seed"),
         ("replay swarm --seed 1 --trace =x=", "--trace"),
         ("merge bad.toml", "not a summary"),

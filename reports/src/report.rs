@@ -58,7 +58,7 @@ pub enum Block {
     Command(String),
     /// Headline figures: each a name and a value.
     Tiles(Vec<(String, String)>),
-    /// Columns of numbers are aligned right.
+    /// Columns of numbers are aligned right, and a row that starts with `≠` stands out.
     Table {
         head: Vec<String>,
         rows: Vec<Vec<String>>,

@@ -36,7 +36,8 @@ function drawTable({ head, rows }) {
   const classes = head.map((_, column) =>
     column > 0 && rows.every((row) => isFigure.test(row[column] ?? "")) ? "number" : "");
   /** @type {(tag: "th" | "td", cells: string[]) => HTMLElement} */
-  const line = (tag, cells) => element("tr", "", cells.map((cell, column) => element(tag, classes[column], [cell])));
+  const line = (tag, cells) =>
+    element("tr", cells[0].startsWith("≠") ? "differs" : "", cells.map((cell, column) => element(tag, classes[column], [cell])));
   const body = element("tbody", "", rows.map((row) => line("td", row)));
   return element("div", "scroller", [element("table", "", [element("thead", "", [line("th", head)]), body])]);
 }

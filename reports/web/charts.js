@@ -115,5 +115,5 @@ export function drawPlot({ x, y, series }) {
       plot.append(shape("circle", { cx: across.place(point[0]), cy: up.place(point[1]), r: 3.5, fill }, tip));
     }
   });
-  return element("div", "", [seriesLegend(series.map(([name]) => name)), plot]);
+  return element("div", "", [plot, seriesLegend(series.map(([name]) => name))]);
 }

@@ -10,13 +10,15 @@ use crate::text::counted;
 use crate::timeline::{Event, Line};
 
 /// Of each rank. The last ones are kept, as they are nearest to a failure.
-const MOST_LINES: usize = 20;
+const MOST_LINES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Rank {
     /// Who led, and what was lost.
     Key,
     Detail,
+    /// Of an actor.
+    Note,
     Untold,
 }
 
@@ -24,13 +26,14 @@ pub(super) enum Rank {
 pub(super) fn abridge(timeline: &mut Timeline, ranks: Vec<(usize, Rank)>) {
     let end = timeline.violation().map_or(Duration::MAX, |violation| violation.time);
     let ranked = ranks.into_iter().map(|(index, rank)| (rank, &timeline.events[index]));
-    let told: Vec<_> = ranked.filter(|(rank, it)| *rank != Rank::Untold && !it.cited && it.at <= end).collect();
+    let told: Vec<_> =
+        ranked.filter(|(rank, it)| *rank != Rank::Untold && !it.cited && it.at <= end).collect();
     let groups: Vec<_> = told.chunk_by(|(_, a), (_, b)| is_alike(a, b)).collect();
 
     let (mut lines, mut left_out) = (Vec::new(), Vec::new());
-    let (mut keys, mut details) = (MOST_LINES, MOST_LINES);
+    let mut rooms = [MOST_LINES; Rank::Untold as usize];
     for group in groups.into_iter().rev() {
-        let room = if group[0].0 == Rank::Key { &mut keys } else { &mut details };
+        let room = &mut rooms[group[0].0 as usize];
         match room.checked_sub(1) {
             Some(less) => {
                 *room = less;

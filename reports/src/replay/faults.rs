@@ -5,13 +5,19 @@ use std::time::Duration;
 use zoosim_search::Trial;
 use zoosim_world::{Fault, FaultKind, Happening, Party};
 
+use crate::Timeline;
 use crate::text::brief;
 use crate::timeline::Strike;
 
-pub(super) fn strikes(trial: &Trial) -> Vec<Strike> {
+pub(super) fn strikes(timeline: &Timeline, trial: &Trial) -> Vec<Strike> {
     let outcome = &trial.outcome;
     let mut ends = vec![None; trial.plan.faults.len()];
     let mut strikes = Vec::new();
+    let names = |parties: &[Party]| {
+        let own: Option<Vec<_>> =
+            parties.iter().map(|it| timeline.names.get(it).cloned()).collect();
+        own.map_or_else(|| named(parties), |own| own.join(", "))
+    };
     for beat in outcome.story.iter().rev() {
         match &beat.what {
             Happening::FaultEnded { fault, .. } => ends[*fault] = Some(beat.at),
@@ -20,7 +26,8 @@ pub(super) fn strikes(trial: &Trial) -> Vec<Strike> {
             {
                 let until = if kind.is_instant() { Some(beat.at) } else { ends[*fault] };
                 let lasted = until.map(|until| until - beat.at).filter(|it| !it.is_zero());
-                let text = words(&trial.plan.faults[*fault], targets, peers, lasted);
+                let text =
+                    words(&trial.plan.faults[*fault], &names(targets), &names(peers), lasted);
                 let (kind, lanes) = (kind.to_string(), targets.clone());
                 strikes.push(Strike { kind, text, lanes, from: beat.at, until });
             }
@@ -31,13 +38,13 @@ pub(super) fn strikes(trial: &Trial) -> Vec<Strike> {
     strikes
 }
 
-fn words(fault: &Fault, targets: &[Party], peers: &[Party], lasted: Option<Duration>) -> String {
-    let (kind, these, those) = (fault.kind, named(targets), named(peers));
+fn words(fault: &Fault, these: &str, those: &str, lasted: Option<Duration>) -> String {
+    let kind = fault.kind;
     let mut text = match kind {
         FaultKind::OneWayOut => format!("{kind} holds what goes from {these} to {those}"),
         FaultKind::OneWayIn => format!("{kind} holds what goes from {those} to {these}"),
         FaultKind::Bridge => format!("{kind} splits {those} in two halves, which reach {these}"),
-        _ if peers.is_empty() => format!("{kind} strikes {these}"),
+        _ if those.is_empty() => format!("{kind} strikes {these}"),
         _ => format!("{kind} strikes between {these} and {those}"),
     };
     if !fault.by.is_zero() {

@@ -36,10 +36,15 @@ impl Timeline {
         timeline.outline = outline(&trial.plan);
         timeline.command = Some(trial.replay_command(None));
         timeline.messages = outcome.messages.clone();
+        let cast = trial.plan.application.iter().flat_map(|application| application.cast());
+        timeline.names.extend(cast.map(|(id, actor)| (Party::Client(id), actor.to_string())));
         for lane in timeline.events.iter().filter_map(|event| event.lane) {
             if let Party::Client(id @ FIRST_PROBE..) = lane {
                 timeline.names.entry(lane).or_insert_with(|| format!("probe {id}"));
             }
+        }
+        if timeline.violation().is_some_and(|violation| violation.time < trial.plan.duration) {
+            timeline.drop_probes();
         }
         let named = timeline.violation().map(|it| zxids_in(&it.message)).unwrap_or_default();
         operations::tell(&mut timeline, history, &named);
@@ -51,6 +56,14 @@ impl Timeline {
             Section::new(heading, [Block::Table { head, rows }])
         }));
         timeline
+    }
+
+    /// They come after the faults, so they have no part in what broke during those.
+    fn drop_probes(&mut self) {
+        let stays = |lane| !matches!(lane, Party::Client(FIRST_PROBE..));
+        self.events.retain(|event| event.lane.is_none_or(stays));
+        self.bands.retain(|band| stays(band.lane));
+        self.messages.retain(|message| stays(message.from) && stays(message.to));
     }
 }
 

@@ -37,18 +37,25 @@ struct Teller {
 /// Cites the steps that made the `named` transactions, and the one that broke the guarantee.
 pub(super) fn tell(timeline: &mut Timeline, trial: &Trial, named: &[Zxid]) {
     let beats = &trial.outcome.story;
-    timeline.faults = strikes(trial);
+    timeline.faults = strikes(timeline, trial);
     let observers = trial.plan.ensemble.ids(Seat::Observer).collect();
     let mut teller = Teller { servers: BTreeMap::new(), observers, membership: String::new() };
     let culprit = timeline.culprit();
     let mut cited = lives_of(named, beats);
-    cited.extend(beats.iter().rposition(|beat| culprit.is_some() && culprit == place(beat)));
+    let broke = timeline.violation().map(|violation| violation.time);
+    cited.extend(beats.iter().rposition(|beat| match (culprit, &beat.what) {
+        (Some(_), _) => culprit == beat.server.map(|id| (Party::Server(id), beat.at)),
+        (None, what) => matches!(what, Happening::Note { .. }) && broke == Some(beat.at),
+    }));
 
     let mut ranks = Vec::new();
     for (index, (beat, is_routine)) in beats.iter().zip(routine(beats)).enumerate() {
         let (lane, (rank, kind, text)) = match (beat.server, &beat.what) {
             (_, Happening::FaultBegan { .. } | Happening::FaultEnded { .. }) => continue,
             (_, Happening::Phase { .. }) if beat.at.is_zero() => continue,
+            (_, Happening::Note { client, text }) => {
+                (Some(Party::Client(*client)), (Rank::Note, Kind::Note, text.clone()))
+            }
             (None, what) => (None, (Rank::Key, Kind::Note, what.to_string())),
             (Some(id), what) => {
                 let words = teller.words(id, what, beat.at, is_routine);
@@ -68,10 +75,6 @@ pub(super) fn tell(timeline: &mut Timeline, trial: &Trial, named: &[Zxid]) {
         timeline.events.push(event);
     }
     abridge(timeline, ranks);
-}
-
-fn place(beat: &Beat) -> Option<(Party, Duration)> {
-    Some((Party::Server(beat.server?), beat.at))
 }
 
 /// The beats in which each of these transactions was proposed, and was committed.

@@ -77,7 +77,9 @@ impl Timeline {
     pub(super) fn told(&self) -> Vec<Told> {
         let mut all = Vec::new();
         let mut tell = |weight, line, source| all.push(Told { weight, line, source });
-        let end = self.violation().map_or(Duration::MAX, |violation| violation.time);
+        // Faults that came after both the violation and the story explain nothing.
+        let broke = self.violation().map_or(Duration::MAX, |violation| violation.time);
+        let end = self.story.iter().map(|line| line.at).fold(broke, Duration::max);
         for (index, fault) in self.faults.iter().enumerate().filter(|(_, it)| it.from <= end) {
             let (at, lane) = (fault.from, fault.lanes.first().copied());
             tell(Weight::Fault, Line { at, lane, text: fault.text.clone() }, Some(index));

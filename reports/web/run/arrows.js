@@ -10,8 +10,9 @@ import { bisect } from "./model.js";
  */
 
 const MOST_ARROWS = 150;
-/** The view must be so close that the usual message slants by this many pixels. */
-const LEAST_SLANT = 0.5;
+/** More arrows than this are a tangle, until the usual one slants by `LEAST_SLANT` pixels. */
+const FEW_ARROWS = 12;
+const LEAST_SLANT = 4;
 
 /**
  * Counts the messages that were sent in view, and lists those to draw.
@@ -32,7 +33,7 @@ export function messagesInView({ channels }, view) {
     ...byArrival.slice(...range(byArrival, "until")).filter((it) => it.at < view.from).slice(0, MOST_ARROWS),
   ]);
   const slants = all.filter((it) => !it.lost).map((it) => view.x(it.until) - view.x(it.at)).sort((a, b) => a - b);
-  return { count, shown: slants[slants.length >> 1] < LEAST_SLANT ? [] : all };
+  return { count, shown: count > FEW_ARROWS && slants[slants.length >> 1] < LEAST_SLANT ? [] : all };
 }
 
 /**

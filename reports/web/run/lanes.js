@@ -14,6 +14,8 @@ const CELL = 4;
 export const SLACK = 5;
 /** Beside an item. Less would show only scraps of words. */
 const LEAST_ROOM_FOR_LABEL = 120;
+/** A lane with more events in view has no labels beside them. */
+const MOST_LABELLED = 60;
 const DARK_KINDS = new Set(["leading", "down", "read", "write", "refused", "unanswered"]);
 
 /**
@@ -22,13 +24,17 @@ const DARK_KINDS = new Set(["leading", "down", "read", "write", "refused", "unan
  * @param {Lane} lane
  */
 export function drawLane(brush, view, lane) {
+  const before = (/** @type {number} */ time) => bisect(lane.items.length, (index) => lane.items[index].at >= time);
+  const isCrowded = before(view.until) - before(view.from) > MOST_LABELLED;
   for (const track of lane.tracks) {
     const { items, reach } = track;
     let index = bisect(items.length, (at) => reach[at] >= view.time(-SLACK));
     while (index < items.length && items[index].at <= view.until) {
       const item = items[index];
-      const room = view.x(items[index + 1]?.at ?? view.until);
-      if (item.until >= view.time(-SLACK)) drawItem(brush, view, track, item, Math.min(room, view.width));
+      const next = Math.min(view.x(items[index + 1]?.at ?? view.until), view.width);
+      if (item.until >= view.time(-SLACK)) {
+        drawItem(brush, view, track, item, next, !isCrowded || item.kind === "loss" || item.kind === "fault");
+      }
       // Cells are fixed to the run, so that the same items stay as it pans.
       const cell = (CELL * view.span) / view.width;
       const cellEnd = (Math.floor(item.at / cell) + 1) * cell;
@@ -43,13 +49,14 @@ export function drawLane(brush, view, lane) {
  * @param {Track} track
  * @param {Item} item
  * @param {number} next Where the next item starts.
+ * @param {boolean} mayLabelBeside
  */
-function drawItem(brush, view, { shape, top, height }, item, next) {
+function drawItem(brush, view, { shape, top, height }, item, next, mayLabelBeside) {
   const left = Math.round(Math.max(view.x(item.at), -SLACK));
   const right = Math.max(Math.round(Math.min(view.x(item.until), view.width)), left + 2);
   const [middle, text] = [top + height / 2, item.label ?? item.text];
   const context = brush.dip(item.kind);
-  if (shape === "mark" && next - left > CELL) {
+  if (shape === "mark" && (next - left > CELL || item.kind === "loss")) {
     brush.disc(item.kind, left, middle, item.kind === "loss" ? 4 : 2.5);
   } else if (shape === "mark" || shape === "tick") {
     context.fillRect(left - 1, middle - 3, 2, 6);
@@ -61,11 +68,12 @@ function drawItem(brush, view, { shape, top, height }, item, next) {
     context.fillRect(left, top + 1, right - left, height - 2);
   }
   const start = Math.max(left, 0) + 5;
-  if (shape === "band" || right - start > next - right) {
+  const isBeside = mayLabelBeside && next - right > Math.max(LEAST_ROOM_FOR_LABEL, right - start);
+  if (shape === "band" || !isBeside || right - start > brush.widthOf(text) + 6) {
     const ink = DARK_KINDS.has(item.kind) ? "#fff" : shape === "fault" ? "#2b1500" : "ink";
     brush.write(ink, text, start, middle, Math.min(right, shape === "bar" ? next : right) - start - 3);
-  } else if (next - right > LEAST_ROOM_FOR_LABEL) {
-    brush.write(item.kind === "loss" ? "bad" : "soft", text, right + 8, middle, next - right - 16);
+  } else {
+    brush.write(item.kind === "loss" ? "bad" : "soft", text, right + 9, middle, next - right - 18);
   }
 }
 

@@ -91,13 +91,16 @@ function pack(shape, items, mostRows) {
  */
 function fill(lane, bands, faults) {
   bands.sort(byStart).forEach((band, index) => (band.until = bands[index + 1]?.at ?? band.until));
-  const moments = lane.items.sort(byStart).filter((item) => item.until === item.at);
+  const instants = lane.items.sort(byStart).filter((item) => item.until === item.at);
+  const moments = Map.groupBy(instants, ({ kind }) => (["note", "transaction", "loss"].includes(kind) ? kind : "other"));
   lane.tracks = [
     ...pack("fault", faults, MOST_ROWS),
     ...pack("band", bands.filter((band) => band.kind !== "unknown"), 1),
     ...pack("bar", lane.items.filter((item) => item.until > item.at), MOST_ROWS),
-    ...pack("mark", moments.filter((item) => item.kind !== "transaction"), 1),
-    ...pack("tick", moments.filter((item) => item.kind === "transaction"), 1),
+    ...pack("mark", moments.get("other") ?? [], 1),
+    ...pack("mark", moments.get("note") ?? [], 1),
+    ...pack("tick", moments.get("transaction") ?? [], 1),
+    ...pack("mark", moments.get("loss") ?? [], 1),
   ];
 }
 

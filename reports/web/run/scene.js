@@ -56,7 +56,8 @@ export function drawScene(brush, view, run, messages, chosen) {
   brush.line("rule", [0, AXIS - 0.5, view.width, AXIS - 0.5]);
   for (const time of ticks) {
     const label = clock(time, Math.max(9 - Math.floor(Math.log10(step)), 0));
-    brush.write("soft", label, view.x(time) - brush.widthOf(label) / 2, AXIS / 2);
+    const left = view.x(time) - brush.widthOf(label) / 2;
+    if (left >= 0) brush.write("soft", label, left, AXIS / 2);
   }
   if (run.breach) drawFlag(brush, view, run.breach);
 }
