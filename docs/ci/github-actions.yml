@@ -60,7 +60,8 @@ jobs:
           merge-multiple: true
       - run: |
           chmod +x zoosim
-          ./zoosim merge zoosim-out/shard-*.json --junit zoosim-out/junit.xml
+          ./zoosim merge zoosim-out/shard-*.json --junit zoosim-out/junit.xml \
+            --html zoosim-out/campaign.html
       - if: always()
         uses: actions/upload-artifact@v4
         with:

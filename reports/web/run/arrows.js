@@ -15,7 +15,7 @@ const FEW_ARROWS = 12;
 const LEAST_SLANT = 4;
 
 /**
- * Counts the messages that were sent in view, and lists those to draw.
+ * Counts the arrows that were sent in view, and lists those to draw.
  * @param {Run} run
  * @param {View} view
  */
@@ -37,7 +37,7 @@ export function messagesInView({ channels }, view) {
 }
 
 /**
- * From the edge of one band to that of another. One that was never read ends half way.
+ * From the edge of one band to that of another. One that was never read stops short.
  * @param {Item} message
  * @param {View} view
  */
@@ -45,7 +45,7 @@ export function arrowOf({ lane, to, at, until, lost }, view) {
   const [from, goal] = [lane?.middle ?? 0, to?.middle ?? 0];
   const inset = 8 * Math.sign(goal - from);
   const tail = [view.x(at), from + inset];
-  return lost ? [...tail, tail[0] + 14, (from + goal) / 2] : [...tail, view.x(until), goal - inset];
+  return lost ? [...tail, tail[0] + 16, goal - 3 * inset] : [...tail, view.x(until), goal - inset];
 }
 
 /**
@@ -87,7 +87,7 @@ function labelArrows(brush, view, messages) {
     const [x1, y1, x2, y2] = arrowOf(message, view);
     if (!message.lane || x2 - x1 < 2 * SLACK) continue;
     const y = message.lane.top + (y2 > y1 ? message.lane.height : 0);
-    const name = message.text.split(": ")[0];
+    const name = message.label ?? "";
     const width = brush.widthOf(name) + 6;
     const left = x1 + (x2 - x1) * Math.min((y - y1) / (y2 - y1), 1) - width / 2;
     if (taken.some(([from, to, level]) => level === y && left < to && from < left + width)) continue;

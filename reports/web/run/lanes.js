@@ -8,7 +8,7 @@ import { bisect } from "./model.js";
  * @import { View } from "./view.js"
  */
 
-/** Of the items that start within this many pixels, only the first and the last are drawn. */
+/** Of the items that start within this many pixels, the first is drawn, and perhaps the last. */
 const CELL = 4;
 /** How near a click must be. */
 export const SLACK = 5;
@@ -38,7 +38,9 @@ export function drawLane(brush, view, lane) {
       // Cells are fixed to the run, so that the same items stay as it pans.
       const cell = (CELL * view.span) / view.width;
       const cellEnd = (Math.floor(item.at / cell) + 1) * cell;
-      index = Math.max(index + 1, bisect(items.length, (at) => items[at].at >= cellEnd) - 1);
+      const last = bisect(items.length, (at) => items[at].at >= cellEnd) - 1;
+      const isTelling = last > index && (!isCrowded || items[last].until > cellEnd + cell);
+      index = isTelling ? last : Math.max(last, index) + 1;
     }
   }
 }

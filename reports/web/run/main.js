@@ -2,7 +2,7 @@
 
 import { drawCommand, drawReport } from "../blocks.js";
 import { legend } from "../charts.js";
-import { byId, element, figure, pageData } from "../dom.js";
+import { byId, element, pageData } from "../dom.js";
 import { arrowAt, messagesInView } from "./arrows.js";
 import { Brush } from "./brush.js";
 import { listen } from "./gestures.js";
@@ -16,6 +16,7 @@ import { AXIS, View, clock, duration, layOut } from "./view.js";
 
 /** The failure's view takes in this many lines of the story, and more up to a long silence. */
 const LINES_BEFORE_BREACH = 8;
+const LONGEST_TIP = 300;
 const KEY = ["leading", "following", "syncing", "looking", "down", "fault", "transaction", "loss",
   "read", "write", "refused", "unanswered", "watch", "note"];
 
@@ -40,9 +41,8 @@ function draw() {
   arrows = shown;
   drawScene(sceneBrush, view, run, arrows, chosen);
 
-  const messages = `${figure(count)} message${count === 1 ? "" : "s"}`;
   const status = [`${duration(view.span)} from ${clock(Math.max(view.from, 0), 3)}`];
-  if (count) status.push(shown.length ? messages : `zoom in for ${messages}`);
+  if (count && !shown.length) status.push("zoom in for messages");
   byId("in-view").textContent = status.join(" · ");
   const [left, right] = [Math.max(view.from / run.end, 0), Math.min(view.until / run.end, 1)];
   Object.assign(byId("window").style, { left: `min(${100 * left}%, 100% - 6px)`, width: `${100 * (right - left)}%` });
@@ -109,7 +109,7 @@ function pointedAt(x, y) {
 function hover(x, y) {
   const [item, tip] = [pointedAt(x, y), byId("tip")];
   byId("scene").style.cursor = item ? "pointer" : "";
-  Object.assign(tip, { hidden: !item, textContent: item?.text });
+  Object.assign(tip, { hidden: !item, textContent: item?.text.slice(0, LONGEST_TIP) });
   tip.style.left = `${x < view.width / 2 ? x + 14 : x - 14 - tip.offsetWidth}px`;
   tip.style.top = `${Math.min(y + 12, view.height - tip.offsetHeight)}px`;
 }

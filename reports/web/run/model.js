@@ -127,6 +127,22 @@ function endOfRun({ events, bands, story, messages }) {
   return end;
 }
 
+/**
+ * Frames that were sent together and read together make one arrow, with a line for each.
+ * @param {Packed} packed
+ * @param {Lane[]} lanes
+ * @param {number} end
+ */
+function bundle({ messages }, lanes, end) {
+  const bundles = Map.groupBy(messages.filter(([, , sent]) => sent < end), (message) => message.slice(0, 5).join());
+  return [...bundles.values()].map(/** @returns {Item} */ (frames) => {
+    const [from, to, at, arrived, kind, first] = frames[0];
+    const label = first.split(": ")[0] + (frames.length > 1 ? ` +${frames.length - 1}` : "");
+    const text = frames.map((frame) => frame[5]).join("\n");
+    return { lane: lanes[from], to: lanes[to], at, until: arrived ?? at, lost: arrived === null, kind, label, text };
+  });
+}
+
 /** @param {Packed} packed */
 export function unpack(packed) {
   const end = endOfRun(packed);
@@ -147,9 +163,7 @@ export function unpack(packed) {
   const [bandsOf, faultsOf] = [bands, faults.flat()].map((items) => Map.groupBy(items, (item) => item.lane));
   for (const lane of lanes) fill(lane, bandsOf.get(lane) ?? [], faultsOf.get(lane) ?? []);
 
-  /** @type {Item[]} */
-  const messages = packed.messages.map(([from, to, at, arrived, kind, text]) =>
-    ({ lane: lanes[from], to: lanes[to], at, until: arrived ?? at, lost: arrived === null, kind, text }));
+  const messages = bundle(packed, lanes, end);
   const channels = [...Map.groupBy(messages.sort(byStart), (message) => message.kind)].map(([name, bySending]) =>
     ({ name, isOn: name !== "ping", bySending, byArrival: bySending.toSorted((a, b) => a.until - b.until) }));
 

@@ -57,7 +57,8 @@ export function drawScene(brush, view, run, messages, chosen) {
   for (const time of ticks) {
     const label = clock(time, Math.max(9 - Math.floor(Math.log10(step)), 0));
     const left = view.x(time) - brush.widthOf(label) / 2;
-    if (left >= 0) brush.write("soft", label, left, AXIS / 2);
+    const isUnderFlag = run.breach && Math.abs(view.x(time) - view.x(run.breach.at)) < 70;
+    if (left >= 0 && !isUnderFlag) brush.write("soft", label, left, AXIS / 2);
   }
   if (run.breach) drawFlag(brush, view, run.breach);
 }
@@ -72,7 +73,7 @@ export function levelOf({ track, lane }) {
 
 /**
  * Where each piece of evidence has its number: on its item, or as near as other numbers let it.
- * What is earlier than the view waits at its edge.
+ * What is earlier than the view waits at its edge, under the tracks.
  * @param {Run} run
  * @param {View} view
  */
@@ -80,7 +81,8 @@ export function pinsOf({ evidence }, view) {
   /** @type {{ line: StoryLine, x: number, y: number }[]} */
   const pins = [];
   for (const line of evidence.toReversed()) {
-    const y = levelOf(line.item);
+    const { lane } = line.item;
+    const y = lane && line.at < view.from ? lane.top + lane.height - PIN_RADIUS - 2 : levelOf(line.item);
     const later = pins.find((pin) => Math.abs(pin.y - y) < PIN_RADIUS);
     pins.unshift({ line, x: Math.min(view.x(line.at), later ? later.x - 2 * PIN_RADIUS - 1 : Infinity), y });
   }

@@ -8,7 +8,7 @@ const SHORTEST_SPAN = 10_000;
 /** @type {Record<Shape, number>} */
 const TRACK_HEIGHTS = { fault: 14, band: 22, bar: 13, mark: 16, tick: 13 };
 const CLIENT_BAND_HEIGHT = 15;
-const [LEAST_MARGIN, MOST_MARGIN] = [4, 26];
+const [LEAST_MARGIN, MOST_MARGIN] = [4, 18];
 
 export class View {
   /**
@@ -71,7 +71,8 @@ export class View {
 }
 
 /**
- * Stacks the lanes under the axis, with wider margins if there is room.
+ * Stacks the lanes under the axis, with wider margins if there is room. Servers get twice as
+ * much of it, as most arrows run between them.
  * @param {Lane[]} lanes
  * @param {number} room
  */
@@ -83,9 +84,11 @@ export function layOut(lanes, room) {
       needed += track.height;
     }
   }
-  const margin = Math.min(Math.max(Math.floor((room - needed) / lanes.length / 2), LEAST_MARGIN), MOST_MARGIN);
+  const shares = 2 * (lanes.length + lanes.filter((lane) => lane.isServer).length);
+  const share = Math.min(Math.max(Math.floor((room - needed - 8) / shares), LEAST_MARGIN), MOST_MARGIN);
   let y = AXIS;
   for (const lane of lanes) {
+    const margin = lane.isServer ? 2 * share : share;
     lane.top = y;
     y += margin;
     for (const track of lane.tracks) {
