@@ -34,6 +34,12 @@ impl AclTable {
         if id == AclId::OPEN { Acl::OPEN } else { Acl(&self.entries[id.0 as usize].bytes) }
     }
 
+    /// Each ACL in use, but for the open one. `None` if there have been more than a few at once.
+    pub fn if_few(&self) -> Option<impl Iterator<Item = Acl<'_>>> {
+        let used = self.entries.iter().filter(|entry| entry.users > 0);
+        (self.entries.len() <= 16).then(|| used.map(|entry| Acl(&entry.bytes)))
+    }
+
     /// Counts one more node with this ACL.
     pub fn acquire(&mut self, acl: Acl<'_>) -> AclId {
         if acl.is_open() {

@@ -103,6 +103,11 @@ impl Tree {
         self.acls.get(id)
     }
 
+    /// See [`AclTable::if_few`].
+    pub fn acls_if_few(&self) -> Option<impl Iterator<Item = Acl<'_>>> {
+        self.acls.if_few()
+    }
+
     pub fn ephemerals_of(&self, session: i64) -> impl Iterator<Item = &Node> {
         let owned = self.ephemerals.range((session, NodeId::FIRST)..=(session, NodeId::LAST));
         owned.map(|&(_, id)| &self.nodes[id])

@@ -55,15 +55,16 @@ impl AclHistory {
         self.from = zxid.max(self.floor);
     }
 
-    #[inline]
     pub fn at<'a>(&'a self, tree: &'a Tree, path: &[u8], moment: Moment) -> Acl<'a> {
-        if self.by_age.last_key_value().is_some_and(|(&last, _)| last >= moment)
-            && let Some((key, acl)) = self.replaced.range((Path::from_slice(path), moment)..).next()
-            && key.0[..] == *path
-        {
-            return Acl(acl);
-        }
-        in_tree(tree, path)
+        self.since_replaced(path, moment).unwrap_or_else(|| in_tree(tree, path))
+    }
+
+    /// The ACL at that moment, unless it is still the tree's.
+    #[inline]
+    pub fn since_replaced(&self, path: &[u8], moment: Moment) -> Option<Acl<'_>> {
+        self.by_age.last_key_value().filter(|(last, _)| **last >= moment)?;
+        let (key, acl) = self.replaced.range((Path::from_slice(path), moment)..).next()?;
+        (key.0[..] == *path).then_some(Acl(acl))
     }
 
     /// Keeps the ACLs that a transaction replaces, and returns those that it puts in their place.

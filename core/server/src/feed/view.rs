@@ -8,7 +8,7 @@ use bytes::Bytes;
 use zoosim_wire::feed::{self, AclChanged, Change, DataChanged, Deleted, Node, Transaction};
 use zoosim_wire::{AclList, Raw, Reader, Zxid, path, perms};
 
-use super::acls::{AclHistory, Moment};
+use super::acls::{AclHistory, Moment, in_tree};
 use crate::access::{Acl, Who};
 use crate::batch::Record;
 use crate::db::{Action, CONFIG, Item, Lifetime, Meta, Step, Tree, Txn};
@@ -19,6 +19,8 @@ pub struct View<'a> {
     who: Who<'a>,
     /// The subtree's path, which is empty for the root.
     top: &'a [u8],
+    /// The reader is known to have READ on all that is in the tree now, which saves finding nodes.
+    reads_all: bool,
     /// The bytes looked at.
     pub spent: usize,
     scratch: Vec<u8>,
@@ -27,7 +29,10 @@ pub struct View<'a> {
 impl<'a> View<'a> {
     pub fn new(tree: &'a Tree, acls: &'a AclHistory, who: Who<'a>, top: &'a str) -> View<'a> {
         let top = top.trim_end_matches('/').as_bytes();
-        View { tree, acls, who, top, spent: 0, scratch: Vec::new() }
+        let is_plainly_readable =
+            |acl: Acl<'_>| acl.0.len() <= 1024 && acl.allows(who, perms::READ);
+        let reads_all = tree.acls_if_few().is_some_and(|mut all| all.all(is_plainly_readable));
+        View { tree, acls, who, top, reads_all, spent: 0, scratch: Vec::new() }
     }
 
     /// `None` if it has no event to show.
@@ -144,7 +149,10 @@ impl<'a> View<'a> {
     }
 
     fn could_read(&mut self, path: &[u8], moment: Moment) -> bool {
-        self.allows(self.acls.at(self.tree, path, moment), perms::READ)
+        match self.acls.since_replaced(path, moment) {
+            Some(acl) => self.allows(acl, perms::READ),
+            None => self.reads_all || self.allows(in_tree(self.tree, path), perms::READ),
+        }
     }
 
     /// Whether the reader could list the node among its parent's children.
