@@ -3,10 +3,7 @@ import static org.apache.zookeeper.ZooDefs.Ids.OPEN_ACL_UNSAFE;
 
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.Random;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.Semaphore;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.zookeeper.*;
@@ -15,8 +12,9 @@ import org.apache.zookeeper.data.ACL;
 import org.apache.zookeeper.data.Id;
 import org.apache.zookeeper.data.Stat;
 
-/** One session, which writes every kind of transaction and reads whole trees. */
+/** One session, which writes every kind of transaction. */
 final class Client {
+  static final String LOGIN = "ada:secret";
   private static final int WINDOW = 500;
   final ZooKeeperAdmin zk;
   private final Semaphore window = new Semaphore(WINDOW);
@@ -24,7 +22,7 @@ final class Client {
 
   Client(String hosts) throws Exception {
     zk = new ZooKeeperAdmin(hosts, 600_000, event -> {});
-    zk.addAuthInfo("digest", "ada:secret".getBytes());
+    zk.addAuthInfo("digest", LOGIN.getBytes());
     catchUp();
   }
 
@@ -114,47 +112,5 @@ final class Client {
     String expected = "/queue/last-%010d".formatted((queue.getCversion() + queue.getNumChildren()) / 2);
     String made = zk.create("/queue/last-", null, OPEN_ACL_UNSAFE, EPHEMERAL_SEQUENTIAL);
     if (!made.equals(expected)) throw new AssertionError(made + " is not " + expected);
-  }
-
-  /** Every node's stat, data and ACL. */
-  Map<String, String> tree() throws Exception {
-    catchUp();
-    Map<String, String> nodes = new ConcurrentHashMap<>();
-    var waiting = new ConcurrentLinkedQueue<>(List.of("/"));
-    while (!waiting.isEmpty()) {
-      for (String next; (next = waiting.poll()) != null; ) read(next, nodes, waiting);
-      drain();
-    }
-    return nodes;
-  }
-
-  private void read(String path, Map<String, String> nodes, ConcurrentLinkedQueue<String> waiting)
-      throws InterruptedException {
-    window.acquire(2);
-    zk.getData(path, false, (code, at, context, data, s) -> {
-      if (code == 0) {
-        // Each start of Apache writes the config node anew, with its lines in no set order.
-        boolean isConfig = path.equals(ZooDefs.CONFIG_NODE);
-        long mtime = isConfig ? 0 : s.getMtime();
-        if (isConfig) data = String.join("\n", new String(data).lines().sorted().toList()).getBytes();
-        nodes.put(path, List.of(s.getCzxid(), s.getMzxid(), s.getPzxid(), s.getCtime(), mtime, s.getVersion(),
-            s.getCversion(), s.getAversion(), s.getEphemeralOwner(), s.getNumChildren())
-            + " " + (data == null ? "null" : "'" + new String(data) + "'"));
-      }
-      if (code != 0 || s.getNumChildren() == 0) {
-        done(code);
-        return;
-      }
-      zk.getChildren(path, false, (listed, parent, ignored, names) -> {
-        if (listed == 0) names.forEach(name -> waiting.add((path.equals("/") ? "/" : path + "/") + name));
-        done(listed);
-      }, null);
-    }, null);
-    zk.getACL(path, null, (code, at, context, acl, stat) -> {
-      for (ACL entry : code == 0 ? acl : List.<ACL>of()) {
-        nodes.merge(path, " " + entry.getPerms() + ":" + entry.getId().getScheme() + ":" + entry.getId().getId(), String::concat);
-      }
-      done(code);
-    }, null);
   }
 }

@@ -42,12 +42,14 @@ public final class Migration {
         syncLimit=600
         maxSessionTimeout=600000
         admin.enableServer=false
+        nio.numWorkerThreads=0
+        globalOutstandingLimit=10000
         reconfigEnabled=true
         extendedTypesEnabled=true
         DigestAuthenticationProvider.superDigest=%s
         preAllocSize=%d
         snapCount=%d
-        """.formatted(DigestAuthenticationProvider.generateDigest("ada:secret"), 8 + nodes / 100, 60 + nodes / 40));
+        """.formatted(DigestAuthenticationProvider.generateDigest(Client.LOGIN), 8 + nodes / 100, 60 + nodes / 15));
     for (int i = 0; i < size; i++) servers.start(i, apache);
     servers.leader();
     client = new Client(servers.hosts());
@@ -91,7 +93,7 @@ public final class Migration {
     }
     client.churn(servers.host(leader), seed, 100);
     Client atLeader = new Client(servers.host(leader));
-    expected = atLeader.tree();
+    expected = TreeReader.read(servers.port(leader));
     if (servers.size > 1) {
       servers.pause(level);
       String stray = "/stray-" + seed;
@@ -119,9 +121,7 @@ public final class Migration {
     }
     client.catchUp();
     for (int i = 0; i < servers.size; i++) {
-      Client reader = new Client(servers.host(i));
-      Map<String, String> found = reader.tree();
-      reader.zk.close();
+      Map<String, String> found = TreeReader.read(servers.port(i));
       for (String path : (found.size() > expected.size() ? found : expected).keySet()) {
         if (!String.valueOf(expected.get(path)).equals(String.valueOf(found.get(path)))) {
           throw new AssertionError("%s, server %d, %s:%n  expected %s%n  found    %s"

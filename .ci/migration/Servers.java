@@ -55,6 +55,8 @@ final class Servers {
 
   Path logs(int server) { return home(server).resolve("logs"); }
 
+  int port(int server) { return ports[server]; }
+
   String host(int server) { return "127.0.0.1:" + ports[server]; }
 
   /** The line of a server 9, which never runs. */
