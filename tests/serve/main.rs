@@ -1,6 +1,7 @@
 //! Real `zoosim serve` processes on loopback, driven by a client that shares no code with them.
 
 mod bench;
+mod client;
 mod crowding;
 mod damage;
 mod durability;

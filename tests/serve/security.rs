@@ -41,14 +41,19 @@ impl Authority {
         configure(ensemble, server, |text| text + &secure + &stores.concat() + "sslQuorum=true\n");
     }
 
-    /// A client whose one connection is carried over TLS, with a certificate from `issuer`.
-    async fn connect(&self, port: u16, issuer: &Authority, name: &str) -> Result<Client, Error> {
+    /// Trusts `self`, and shows a certificate from `issuer`.
+    fn client_config(&self, issuer: &Authority, name: &str) -> ClientConfig {
         let mut roots = RootCertStore::empty();
         roots.add(self.0.der().clone()).unwrap();
         let (certificate, key) = issuer.issue(name);
         #[allow(deprecated, reason = "it takes the provider that the server is built with")]
         let config = ClientConfig::builder().with_root_certificates(roots);
-        let config = config.with_client_auth_cert(vec![certificate.into()], key.into()).unwrap();
+        config.with_client_auth_cert(vec![certificate.into()], key.into()).unwrap()
+    }
+
+    /// A client whose one connection is carried over TLS.
+    async fn connect(&self, port: u16, issuer: &Authority, name: &str) -> Result<Client, Error> {
+        let config = self.client_config(issuer, name);
         let entrance = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let host = entrance.local_addr().unwrap().to_string();
         tokio::spawn(async move {
@@ -81,6 +86,24 @@ async fn tls_carries_clients_and_servers_and_names_the_client() {
         assert_eq!(client.get_data("/own").await.map(|(data, _)| data == large), expected);
     }
     assert!(ours.connect(first, &theirs, "ann").await.is_err());
+}
+
+#[tokio::test]
+async fn our_own_client_speaks_tls_and_checks_the_server() {
+    let (ours, theirs, ensemble) = (Authority::new(), Authority::new(), ensemble(1, ""));
+    ours.equip(&ensemble, 0, &ours);
+    let (ensemble, _) = started(ensemble);
+    let connector =
+        zoosim_client::Connector::new(&format!("127.0.0.1:{}", ensemble.ports[0].numbers[1]));
+
+    let ann = connector.clone().tls(ours.client_config(&ours, "ann")).connect().await.unwrap();
+    assert!(ann.who_am_i().await.unwrap().iter().any(|it| it.user == "CN=ann".into()));
+    ann.set("/", vec![7; 1_000_000], None).await.unwrap();
+    assert_eq!(ann.get("/").await.unwrap().0, vec![7; 1_000_000]);
+
+    let wary = connector.tls(theirs.client_config(&ours, "ann"));
+    let refusal = wary.session_timeout(Duration::from_secs(1)).connect().await.unwrap_err();
+    assert!(matches!(refusal, zoosim_client::ConnectError::Unreachable { .. }), "{refusal}");
 }
 
 #[test]

@@ -29,6 +29,7 @@ mod pending;
 #[cfg(feature = "tokio")]
 mod real;
 pub mod recipes;
+mod sasl;
 mod session;
 mod settings;
 mod watches;
@@ -42,8 +43,11 @@ pub use chroot::Chroot;
 pub use event::{Answer, Ending, Event, Loss, State};
 #[cfg(feature = "tokio")]
 pub use real::{ConnectError, Connector};
+pub use sasl::SaslLogin;
 pub use session::{NotConnected, Session};
 pub use settings::Settings;
+#[cfg(feature = "tls")]
+pub use tokio_rustls::rustls;
 pub use zoosim_wire::{
     Acl, CreateMode, ErrorCode, EventType, Identity, Stat, WatchMode, WatchType, Zxid, perms,
 };

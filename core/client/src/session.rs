@@ -5,11 +5,12 @@ use std::time::Duration;
 use bytes::BytesMut;
 use zoosim_wire::{
     Blob, ConnectRequest, ConnectResponse, Container, ErrorCode, Framer, OpCode, Reader,
-    ReplyHeader, Request, WatchEvent, Zxid, write_frame, xid,
+    ReplyHeader, Request, Response, WatchEvent, Zxid, write_frame, xid,
 };
 
 use crate::hosts::Hosts;
 use crate::pending::Pending;
+use crate::sasl::Awaited;
 use crate::watches::{Intent, Watches};
 use crate::{Answer, Ending, Event, Loss, Settings, State};
 
@@ -61,6 +62,8 @@ pub struct Session<T = ()> {
     /// watches have been set again and others have not.
     watched_zxid: Zxid,
     logins: Vec<Request>,
+    /// While a SASL login is under way.
+    sasl: Option<Awaited>,
     watches: Watches,
 
     pending: Pending<T>,
@@ -84,6 +87,7 @@ impl<T> Session<T> {
             last_zxid: settings.last_zxid,
             watched_zxid: Zxid::ZERO,
             logins: Vec::new(),
+            sasl: None,
             watches: Watches::default(),
             pending: Pending::new(),
             framer: Framer::new(settings.max_reply),
@@ -113,6 +117,7 @@ impl<T> Session<T> {
             Link::Ended(ending) => State::Ended(ending),
             _ if self.closing => State::Closing,
             Link::Down { .. } | Link::Greeting { .. } => State::Connecting,
+            Link::Up { .. } if self.sasl.is_some() => State::Connecting,
             Link::Up { leave_at: None } => State::Connected,
             Link::Up { leave_at: Some(_) } => State::ReadOnly,
         }
@@ -152,7 +157,7 @@ impl<T> Session<T> {
         request: &Request<B>,
         tag: T,
     ) -> Result<i32, NotConnected> {
-        if !matches!(self.link, Link::Up { .. }) {
+        if !matches!(self.link, Link::Up { .. }) || self.sasl.is_some() {
             return Err(NotConnected(self.state()));
         }
         match request {
@@ -299,14 +304,38 @@ impl<T> Session<T> {
         self.password = Blob::copy(welcome.password);
         self.timeout = Duration::from_millis(welcome.timeout_ms as u64);
         self.link = Link::Up { leave_at: read_only.then_some(now + self.timeout) };
-        self.hosts.succeeded();
+        if self.settings.sasl.is_some() {
+            self.sasl = Some(Awaited::Challenge);
+            self.send_own(&Request::Sasl { token: Blob::EMPTY }, emit);
+        } else {
+            self.restore(emit);
+        }
+        Ok(None)
+    }
 
+    /// Takes the next step of a SASL login, if the server's last one was right.
+    fn continue_sasl(&mut self, answer: Answer, emit: &mut impl FnMut(Event<T>)) -> Option<()> {
+        let Ok(Response::Token(token)) = answer.decode().ok()?.result else { return None };
+        match self.sasl.take()? {
+            Awaited::Challenge => {
+                let random = u128::from(self.settings.seed) << 64 | self.heard_at.as_nanos();
+                let (response, proof) = self.settings.sasl.as_ref()?.respond(token, random)?;
+                self.sasl = Some(Awaited::Proof(proof));
+                self.send_own(&Request::Sasl { token: response.into() }, emit);
+                Some(())
+            }
+            Awaited::Proof(proof) => (token.text()? == proof).then(|| self.restore(emit)),
+        }
+    }
+
+    /// Gives a new connection what the last one had.
+    fn restore(&mut self, emit: &mut impl FnMut(Event<T>)) {
+        self.hosts.succeeded();
         // Logins go first, since ACLs decide which events the watches may report.
         let watches = self.watches.requests(self.watched_zxid, self.settings.watch_batch);
         for request in self.logins.iter().cloned().chain(watches).collect::<Vec<_>>() {
             self.send_own(&request, emit);
         }
-        Ok(None)
     }
 
     #[inline]
@@ -343,6 +372,10 @@ impl<T> Session<T> {
         Ok(match (call.opcode, header.err) {
             (OpCode::CloseSession, _) => Some(Ending::Closed),
             (_, ErrorCode::AuthFailed) => Some(Ending::AuthFailed),
+            (OpCode::Sasl, _) if self.sasl.is_some() => self
+                .continue_sasl(answer(call.opcode), emit)
+                .is_none()
+                .then_some(Ending::AuthFailed),
             _ => None,
         })
     }

@@ -2,6 +2,8 @@ use std::time::Duration;
 
 use zoosim_wire::{MAX_REQUEST, Zxid};
 
+use crate::SaslLogin;
+
 #[derive(Clone, Debug)]
 pub struct Settings {
     /// How many servers there are. The session names them by index and tries them in turn.
@@ -25,6 +27,8 @@ pub struct Settings {
     pub max_request: usize,
     /// No server that is behind this will do.
     pub last_zxid: Zxid,
+    /// The session counts as connected only once this login has succeeded.
+    pub sasl: Option<SaslLogin>,
 }
 
 impl Default for Settings {
@@ -40,6 +44,7 @@ impl Default for Settings {
             max_reply: 64 << 20,
             max_request: MAX_REQUEST,
             last_zxid: Zxid::ZERO,
+            sasl: None,
         }
     }
 }

@@ -16,6 +16,7 @@ mod list;
 pub mod path;
 mod request;
 mod response;
+pub mod sasl;
 mod stat;
 mod zxid;
 

@@ -1,5 +1,6 @@
 //! Picks the clients' operations that belong in a story.
 
+use zoosim_check::Property::{A1, A2, A3};
 use zoosim_check::{Entry, History};
 use zoosim_wire::{Blob, Zxid};
 use zoosim_world::{FIRST_PROBE, Party};
@@ -25,7 +26,11 @@ pub(super) fn tell(timeline: &mut Timeline, history: &History, named: &[Zxid]) {
             && violation.is_none_or(|violation| event.at <= violation.time)
     };
     let mut told: Vec<_> = timeline.events.iter().filter(is_work).collect();
-    if told.len() > MOST_TOLD {
+    // An application's invariant points to no operation, so the last ones are the best guess.
+    let is_applications = violation.is_some_and(|it| matches!(it.property, A1 | A2 | A3));
+    if is_applications {
+        told.retain(|event| !matches!(event.kind, Kind::Read | Kind::Watch));
+    } else if told.len() > MOST_TOLD {
         told.retain(|event| {
             let entries = event.records.iter().map(|&index| &history.records[index].entry);
             match entries.collect::<Vec<_>>()[..] {

@@ -44,6 +44,9 @@ pub(super) fn promise(property: Property) -> String {
         L4 => "A server that is cut off stops serving within syncLimit and two ticks",
         L5 => "A session ends soon after its timeout once its client is gone",
         L6 => "With no fault in force, the leader stays and no talking session expires",
+        A1 => "Each invariant that the application states holds",
+        A2 => "Once faults are over, the application goes on, and comes to rest when told to",
+        A3 => "No actor panics, runs away, or fails with an error other than a lost session",
         _ => property.title(),
     };
     format!("{promise}.")

@@ -28,6 +28,11 @@ mod report;
 mod rerun;
 mod test;
 
+/// Runs the examples in the manual.
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/testing-your-code.md")]
+struct Manual;
+
 pub use report::Report;
 pub use test::Test;
 pub use zoosim_app::{

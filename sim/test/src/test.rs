@@ -1,15 +1,16 @@
 //! Runs an application over seeds, or one run again.
 
 use std::error::Error;
-use std::io::Write;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Write};
 use std::ops::Range;
 use std::path::{self, Path, PathBuf};
-use std::sync::Mutex;
 use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, OnceLock};
 
 use zoosim_app::AnyApplication;
-use zoosim_reports::{write_replay, write_summary};
-use zoosim_search::{Campaign, Seeds, Source, Summary, Totals, Trial, Watcher};
+use zoosim_reports::{Timeline, page_beside, write_summary, write_told};
+use zoosim_search::{Campaign, Seeds, Source, Totals, Trial, Watcher};
 use zoosim_world::Options;
 
 use crate::Report;
@@ -110,22 +111,22 @@ impl Test {
         // So that the command to replay a file works from any folder.
         let out = Some(path::absolute(&self.out)?);
         let campaign = Campaign { out, ..Campaign::new(vec![self.source()?], self.seeds, BUILD) };
-        let warnings = Warnings::default();
-        let mut summary = campaign.run(&AtomicBool::new(false), &warnings);
+        let scribe = Scribe::default();
+        let mut summary = campaign.run(&AtomicBool::new(false), &scribe);
         let (mut text, mut page) = (Vec::new(), None);
         if let Some(failure) = summary.failures.first_mut() {
             let rerun = failure.file.clone().map_or(Rerun::Seed(failure.seed), Rerun::File);
             failure.replay = rerun.command();
             // Each replay of a hang would leave another thread behind.
-            if let Some(file) = failure.file.as_ref().filter(|_| !warnings.hung()) {
+            if let Some(file) = failure.file.as_ref().filter(|_| scribe.hung.get().is_none()) {
                 let source = Source::open_for(&self.application, file)?;
-                let told = replay(&source, 0, &rerun, &file.with_extension("html"))?;
+                let told = replay(&source, 0, &rerun, &page_beside(file))?;
                 writeln!(text, "{told}")?;
                 page = told.page;
             }
         }
         write_summary(&mut text, &summary, None)?;
-        warnings.lines.into_inner()?.iter().try_for_each(|it| writeln!(text, "warning: {it}"))?;
+        scribe.warnings.into_inner()?.iter().try_for_each(|it| writeln!(text, "warning: {it}"))?;
         Ok(Report { summary, page, text: String::from_utf8(text)? })
     }
 }
@@ -133,39 +134,49 @@ impl Test {
 fn replay(source: &Source, seed: u64, rerun: &Rerun, page: &Path) -> Fallible<Report> {
     let options = Options { history: true, story: true, messages: true, ..Options::default() };
     let trial = Trial::run(source, seed, None, options);
-    let mut summary: Summary =
-        Campaign::new(vec![source.clone()], Seeds::one(seed), BUILD).empty_summary();
+    let mut summary = Campaign::new(vec![source.clone()], Seeds::one(seed), BUILD).empty_summary();
     summary.add_run(0, &Totals::of(&trial.outcome), trial.failure(None));
     summary.failures.iter_mut().for_each(|failure| failure.replay = rerun.command());
+    let timeline = Timeline { command: Some(rerun.command()), ..Timeline::of_trial(&trial) };
 
     let mut text = Vec::new();
-    write_replay(&mut text, &trial, &summary, None)?;
+    write_told(&mut text, &timeline, &trial, &summary, None)?;
     if let Some(mismatch) = trial.mismatch() {
         writeln!(text, "warning: {mismatch}")?;
     }
-    let page = Some(page.to_owned());
+    // A page that cannot be written must not hide the verdict.
+    let written = write_page(&timeline, page);
+    match &written {
+        Ok(()) => writeln!(text, "\nThe whole run is in {}", page.display())?,
+        Err(error) => writeln!(text, "warning: cannot write {}: {error}", page.display())?,
+    }
+    let page = written.is_ok().then(|| page.to_owned());
     Ok(Report { summary, page, text: String::from_utf8(text)? })
 }
 
+fn write_page(timeline: &Timeline, page: &Path) -> io::Result<()> {
+    fs::create_dir_all(page.parent().unwrap_or(Path::new("")))?;
+    let mut file = BufWriter::new(File::create(page)?);
+    timeline.write_html(&mut file)?;
+    file.flush()
+}
+
+/// Notes what a campaign has to say beside its summary.
 #[derive(Default)]
-struct Warnings {
-    lines: Mutex<Vec<String>>,
-    hung: AtomicBool,
+struct Scribe {
+    warnings: Mutex<Vec<String>>,
+    hung: OnceLock<()>,
 }
 
-impl Warnings {
-    fn hung(&self) -> bool {
-        self.hung.load(std::sync::atomic::Ordering::Relaxed)
-    }
-}
-
-impl Watcher for Warnings {
+impl Watcher for Scribe {
     fn warn(&self, warning: &str) {
-        self.lines.lock().expect("nothing panics under this lock").push(warning.into());
+        self.warnings.lock().expect("nothing panics under this lock").push(warning.into());
     }
 
     fn saved(&self, trial: &Trial, _: &Path) {
-        self.hung.store(trial.outcome.hung, std::sync::atomic::Ordering::Relaxed);
+        if trial.outcome.hung {
+            _ = self.hung.set(());
+        }
     }
 }
 

@@ -128,18 +128,19 @@ impl Client {
     }
 
     /// Makes the node and its ancestors, empty, persistent and open to all, where they are missing.
-    /// It carries on through connection loss.
+    /// That includes the chroot. It carries on through connection loss.
     pub async fn ensure_path(&self, path: &str) -> Result<()> {
         path::validate(path.as_bytes())?;
-        let mut missing = Vec::new();
-        for node in path::ancestors(path.as_bytes()).map(|node| text(&Some(node))) {
-            if self.retry(|| self.exists(&node)).await?.is_some() {
+        let (zk, path, mut missing) =
+            (self.unrooted(), self.chroot.outer(path.as_bytes()), Vec::new());
+        for node in path::ancestors(&path).map(|node| text(&Some(node))) {
+            if zk.retry(|| zk.exists(&node)).await?.is_some() {
                 break;
             }
             missing.push(node);
         }
         for node in missing.iter().rev() {
-            let made = self.retry(|| self.create(node, "", CreateMode::Persistent)).await;
+            let made = zk.retry(|| zk.create(node, "", CreateMode::Persistent)).await;
             unless(ErrorCode::NodeExists, made)?;
         }
         Ok(())

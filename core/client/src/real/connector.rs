@@ -11,7 +11,7 @@ use zoosim_wire::path::BadPath;
 
 use super::Tokio;
 use super::transport::{Dialer, Host, Opener};
-use crate::{Chroot, Client, Error, Platform, Settings};
+use crate::{Chroot, Client, Error, Platform, SaslLogin, Settings};
 
 const USUAL_PORT: u16 = 2181;
 
@@ -85,6 +85,12 @@ impl Connector {
         self
     }
 
+    /// Logs in with SASL DIGEST-MD5 on every connection, before anything else is sent.
+    pub fn sasl(mut self, user: &str, password: &str) -> Connector {
+        self.settings.sasl = Some(SaslLogin { user: user.into(), password: password.into() });
+        self
+    }
+
     /// Speaks TLS. Each server's certificate must hold its name in the connect string.
     #[cfg(feature = "tls")]
     pub fn tls(mut self, config: impl Into<Arc<tokio_rustls::rustls::ClientConfig>>) -> Connector {
@@ -128,8 +134,8 @@ impl Connector {
         });
         let platform =
             Tokio { runtime: Handle::current(), origin: Instant::now(), dialer: dialer.clone() };
-        let seed = platform.random();
-        let settings = Settings { hosts: count, first_host: seed as usize, seed, ..self.settings };
+        let (seed, first_host) = (platform.random(), platform.random() as usize);
+        let settings = Settings { hosts: count, first_host, seed, ..self.settings };
         Ok((Client::start(Arc::new(platform), settings, self.logins, chroot), dialer))
     }
 }

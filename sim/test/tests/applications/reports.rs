@@ -29,7 +29,9 @@ fn a_blind_retry_is_caught_shrunk_saved_and_replayed() {
     assert_eq!(failure.message, "\"each add counts once\" does not hold.");
     assert!(failure.faults == 1 && failure.original_faults > 1, "{report}");
     assert!(failure.replay.starts_with("ZOOSIM_REPLAY="), "{}", failure.replay);
-    assert!(report.to_string().contains("makes it"), "{report}");
+    assert!(report.to_string().contains("adder-0 makes it"), "{report}");
+    let page = fs::read_to_string(report.page.as_ref().unwrap()).unwrap();
+    assert!(page.contains("adder-0") && page.contains("ZOOSIM_REPLAY="));
 
     let file = failure.file.as_ref().unwrap();
     let replayed = test.replay_file(file);

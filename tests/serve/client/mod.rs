@@ -1,0 +1,114 @@
+//! Our own client. With `ZOOSIM_TEST_SERVER` set to a command that takes a `zoo.cfg`, these tests
+//! run against that server.
+
+mod tour;
+
+use std::fs;
+use std::time::Duration;
+
+use zoosim_client::{ConnectError, Connector, CreateMode, Ending, Error, ErrorCode, State};
+use zoosim_load::Ensemble;
+use zoosim_test::{Application, Test};
+
+use super::{PATIENCE, ZOOSIM, all_hosts, configure, ensemble_of, started, wait_until};
+use tour::tour;
+
+fn ensemble(size: usize, settings: &str) -> Ensemble {
+    let other = std::env::var("ZOOSIM_TEST_SERVER").map(|it| shlex::split(&it).unwrap());
+    let command = other.unwrap_or(vec![ZOOSIM.into(), "serve".into()]);
+    ensemble_of(&command.iter().map(String::as_str).collect::<Vec<_>>(), size, settings)
+}
+
+fn connector(hosts: &str) -> Connector {
+    Connector::new(hosts).session_timeout(PATIENCE)
+}
+
+#[tokio::test]
+async fn every_operation_works_on_real_servers() {
+    let settings = "extendedTypesEnabled=true\nznode.container.checkIntervalMs=100";
+    let (ensemble, _) = started(ensemble(3, settings));
+    let zk = connector(&all_hosts(&ensemble)).connect().await.unwrap();
+    let toured = zk.timeout(PATIENCE, tokio::spawn(tour(zk.clone()))).await;
+    toured.unwrap().unwrap().unwrap();
+}
+
+#[test]
+fn every_operation_works_in_the_simulator() {
+    let application = Application::<()>::new("tour")
+        .actors("tourist", 1, async |zk, _| Ok(tour(zk).await?))
+        .must_finish("tourist");
+    let test =
+        Test::new(application).scenario("faults.episodes = 0\nensemble.reap_interval = '1s'");
+    let report = test.seeds(0..10).out(env!("CARGO_TARGET_TMPDIR")).search();
+    assert!(report.failure().is_none(), "{report}");
+}
+
+#[tokio::test]
+async fn the_membership_changes_and_a_session_outlives_its_server() {
+    let (mut ensemble, leader) = started(ensemble(3, "reconfigEnabled=true\nskipACL=yes"));
+    let zk = connector(&format!("{}/app", ensemble.host(leader))).connect().await.unwrap();
+    let lines: Vec<_> = ensemble.servers().map(|server| ensemble.line(server)).collect();
+    let (leaver, lines) = ((leader + 1) % 3, lines.iter().map(String::as_str).collect::<Vec<_>>());
+    let members = |config: (zoosim_client::Bytes, _)| config.0.split(|&it| it == b'\n').count() - 1;
+
+    let (_, first) = zk.config().await.unwrap();
+    assert_eq!(members(zk.reconfig(&[], &[leaver as u64 + 1], None).await.unwrap()), 2);
+    let stale = zk.reconfig(&[lines[leaver]], &[], first.mzxid).await;
+    assert_eq!(stale, Err(Error::Refused(ErrorCode::BadVersion)));
+    ensemble.leader().unwrap();
+    assert_eq!(members(zk.set_members(&lines, None).await.unwrap()), 3);
+
+    zk.ensure_path("/").await.unwrap();
+    zk.create("/own", "", CreateMode::Ephemeral).await.unwrap();
+    ensemble.kill(leader);
+    assert_eq!(zk.exists("/own").await, Err(Error::ConnectionLoss));
+    assert_eq!(zk.state(), State::Connecting);
+    ensemble.start(leader).unwrap();
+    assert_eq!(zk.retry(|| zk.ephemerals("/")).await.unwrap(), ["/own"]);
+}
+
+#[tokio::test]
+async fn a_session_that_stood_still_has_expired_and_a_new_one_works() {
+    let (ensemble, _) = started(ensemble(1, "minSessionTimeout=2000"));
+    let connector = Connector::new(&all_hosts(&ensemble)).session_timeout(Duration::from_secs(2));
+    let zk = connector.start().unwrap();
+    zk.retry(|| zk.create("/own-", "", CreateMode::EphemeralSequential)).await.unwrap();
+    let nodes = || {
+        let answer = zoosim_load::four_letters(ensemble.host(0), "srvr").unwrap();
+        answer.lines().find(|line| line.starts_with("Node count")).unwrap().to_owned()
+    };
+    // This blocks the runtime's one thread, and so keeps the client from pinging.
+    let before = nodes();
+    wait_until("its node is gone", || nodes() != before);
+    assert_eq!(zk.ended().await, Ending::Expired);
+    assert_eq!(zk.get("/").await, Err(Error::SessionExpired));
+    let next = zk.new_session();
+    next.connected().await.unwrap();
+    assert_ne!(next.session_id(), zk.session_id());
+}
+
+#[tokio::test]
+async fn sasl_logs_in_on_each_connection() {
+    let ensemble =
+        ensemble(1, "authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider");
+    configure(&ensemble, 0, |text| text + "java.security.auth.login.config=jaas.conf\n");
+    let jaas = "Server { org.apache.zookeeper.server.auth.DigestLoginModule required \
+                user_ann=\"hunter2\"; };";
+    fs::write(ensemble.home(0).join("jaas.conf"), jaas).unwrap();
+    let (ensemble, _) = started(ensemble);
+    let ann = connector(&all_hosts(&ensemble)).sasl("ann", "hunter2").connect().await.unwrap();
+    ann.switch_server();
+    let identities = ann.who_am_i().await.unwrap();
+    assert!(identities.iter().any(|it| it.scheme == "sasl".into() && it.user == "ann".into()));
+    let guess = connector(&all_hosts(&ensemble)).sasl("ann", "guess").connect().await;
+    assert!(matches!(guess, Err(ConnectError::Session(Error::AuthFailed))), "{guess:?}");
+}
+
+#[tokio::test]
+async fn connecting_to_nobody_names_the_hosts() {
+    let never_started = ensemble(1, "");
+    let hosts = all_hosts(&never_started);
+    let connector = Connector::new(&hosts).session_timeout(Duration::from_millis(200));
+    let error = connector.connect().await.unwrap_err().to_string();
+    assert!(error.starts_with(&format!("no server of {hosts} opened a session")), "{error}");
+}
