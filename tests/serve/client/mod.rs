@@ -10,13 +10,21 @@ use zoosim_client::{ConnectError, Connector, CreateMode, Ending, Error, ErrorCod
 use zoosim_load::Ensemble;
 use zoosim_test::{Application, Test};
 
-use super::{PATIENCE, ZOOSIM, all_hosts, configure, ensemble_of, started, wait_until};
+use super::{PATIENCE, ZOOSIM, all_hosts, ensemble_of, started, wait_until};
 use tour::tour;
+
+const SASL: &str = "authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider\n\
+                    java.security.auth.login.config=jaas.conf\n";
+const JAAS: &str = "Server { org.apache.zookeeper.server.auth.DigestLoginModule required \
+                    user_ann=\"hunter2\"; };";
 
 fn ensemble(size: usize, settings: &str) -> Ensemble {
     let other = std::env::var("ZOOSIM_TEST_SERVER").map(|it| shlex::split(&it).unwrap());
     let command = other.unwrap_or(vec![ZOOSIM.into(), "serve".into()]);
-    ensemble_of(&command.iter().map(String::as_str).collect::<Vec<_>>(), size, settings)
+    let command: Vec<_> = command.iter().map(String::as_str).collect();
+    let ensemble = ensemble_of(&command, size, &format!("{SASL}{settings}"));
+    ensemble.servers().for_each(|it| fs::write(ensemble.home(it).join("jaas.conf"), JAAS).unwrap());
+    ensemble
 }
 
 fn connector(hosts: &str) -> Connector {
@@ -89,13 +97,7 @@ async fn a_session_that_stood_still_has_expired_and_a_new_one_works() {
 
 #[tokio::test]
 async fn sasl_logs_in_on_each_connection() {
-    let ensemble =
-        ensemble(1, "authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider");
-    configure(&ensemble, 0, |text| text + "java.security.auth.login.config=jaas.conf\n");
-    let jaas = "Server { org.apache.zookeeper.server.auth.DigestLoginModule required \
-                user_ann=\"hunter2\"; };";
-    fs::write(ensemble.home(0).join("jaas.conf"), jaas).unwrap();
-    let (ensemble, _) = started(ensemble);
+    let (ensemble, _) = started(ensemble(1, ""));
     let ann = connector(&all_hosts(&ensemble)).sasl("ann", "hunter2").connect().await.unwrap();
     ann.switch_server();
     let identities = ann.who_am_i().await.unwrap();

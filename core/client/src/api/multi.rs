@@ -35,7 +35,8 @@ impl Op {
 pub enum OpOutcome {
     Created {
         path: String,
-        stat: Stat,
+        /// Apache ZooKeeper 3.8 gives none here.
+        stat: Option<Stat>,
     },
     Set(Stat),
     /// Of a delete or a check.
@@ -77,8 +78,9 @@ impl Client {
             }
             let outcomes = steps(reply)?.map(|step| match step? {
                 Response::Created { path, stat } => {
-                    Ok(OpOutcome::Created { path: text(&path), stat })
+                    Ok(OpOutcome::Created { path: text(&path), stat: Some(stat) })
                 }
+                Response::Path(path) => Ok(OpOutcome::Created { path: text(&path), stat: None }),
                 Response::Stat(stat) => Ok(OpOutcome::Set(stat)),
                 Response::Empty => Ok(OpOutcome::Done),
                 _ => Err(ErrorCode::MarshallingError.into()),
