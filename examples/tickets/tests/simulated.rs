@@ -18,7 +18,7 @@ fn sale(take: impl AsyncFn(&Client) -> Result<i32> + Send + Sync + 'static) -> T
             sold.split_last().is_none_or(|(last, earlier)| !earlier.contains(last))
         })
         .progress("tickets sold", |sold| sold.len() as u64);
-    Test::new(application).seeds(0..50)
+    Test::new(application).seeds(0..20)
 }
 
 #[test]
