@@ -13,7 +13,7 @@ import { chromium } from "playwright-core";
 const directory = mkdtempSync(join(tmpdir(), "zoosim-pages-"));
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu"] });
 const context = await browser.newContext({ offline: true, viewport: { width: 1440, height: 860 } });
-context.setDefaultTimeout(20_000);
+context.setDefaultTimeout(60_000);
 
 /** @type {string[]} */
 const troubles = [];

@@ -37,7 +37,14 @@ impl Timeline {
         timeline.command = Some(trial.replay_command(None));
         timeline.messages = outcome.messages.clone();
         let cast = trial.plan.application.iter().flat_map(|application| application.cast());
-        timeline.names.extend(cast.map(|(id, actor)| (Party::Client(id), actor.to_string())));
+        timeline.names.extend(cast.map(|(id, actor)| {
+            let name = if id < FIRST_PROBE {
+                actor.to_string()
+            } else {
+                format!("audit ({})", actor.role)
+            };
+            (Party::Client(id), name)
+        }));
         for lane in timeline.events.iter().filter_map(|event| event.lane) {
             if let Party::Client(id @ FIRST_PROBE..) = lane {
                 timeline.names.entry(lane).or_insert_with(|| format!("probe {id}"));
@@ -143,8 +150,9 @@ fn outline(plan: &Plan) -> String {
     let seats = [(Seat::Voter, "voter"), (Seat::Observer, "observer"), (Seat::Spare, "spare")];
     let servers = seats.map(|(seat, noun)| (plan.ensemble.ids(seat).count(), noun));
     let Size { faults, ops } = Size::of(plan);
-    let rest = [(plan.clients.len(), "client"), (ops, "operation"), (faults, "fault")];
-    let counts = servers.into_iter().filter(|(count, _)| *count > 0).chain(rest);
+    let work = [(plan.actors().len(), "actor"), (plan.clients.len(), "client"), (ops, "operation")];
+    let present = servers.into_iter().chain(work).filter(|(count, _)| *count > 0);
+    let counts = present.chain([(faults, "fault")]);
     let counts: Vec<_> = counts.map(|(count, noun)| counted(count as u64, noun)).collect();
     let (duration, tick) = (format_duration(plan.duration), format_duration(plan.ensemble.tick));
     format!("{} in {duration}; a tick is {tick}", counts.join(", "))

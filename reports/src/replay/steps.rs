@@ -6,7 +6,7 @@ use std::time::Duration;
 use zoosim_check::ServerId;
 use zoosim_search::Trial;
 use zoosim_wire::Zxid;
-use zoosim_world::{Beat, Happening, Party, Seat, WriteStep};
+use zoosim_world::{Beat, Happening, Party, Phase, Seat, WriteStep};
 
 use super::abridge::{Rank, abridge};
 use super::faults::strikes;
@@ -48,6 +48,8 @@ pub(super) fn tell(timeline: &mut Timeline, trial: &Trial, named: &[Zxid]) {
         (None, what) => matches!(what, Happening::Note { .. }) && broke == Some(beat.at),
     }));
 
+    let read_back = Happening::Phase { phase: Phase::ReadBack };
+    let ended_well = broke.is_none() && beats.iter().any(|beat| beat.what == read_back);
     let mut ranks = Vec::new();
     for (index, (beat, is_routine)) in beats.iter().zip(routine(beats)).enumerate() {
         let (lane, (rank, kind, text)) = match (beat.server, &beat.what) {
@@ -71,7 +73,9 @@ pub(super) fn tell(timeline: &mut Timeline, trial: &Trial, named: &[Zxid]) {
             event.details = vec![("epoch", current.to_string()), ("log", format!("to {logged}"))];
         }
         event.cited = cited.contains(&index);
-        ranks.push((timeline.events.len(), rank));
+        let is_dull = (rank == Rank::Note && beat.at.is_zero())
+            || (rank != Rank::Key && ended_well && beat.at > trial.plan.duration);
+        ranks.push((timeline.events.len(), if is_dull { Rank::Untold } else { rank }));
         timeline.events.push(event);
     }
     abridge(timeline, ranks);

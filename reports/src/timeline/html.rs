@@ -42,14 +42,17 @@ struct Data<'a> {
     /// Each a name, and whether it is a server's.
     lanes: Vec<(String, bool)>,
     bands: Vec<(Lane, Nanos, Role, &'a str)>,
-    faults: Vec<(Vec<Lane>, Nanos, Option<Nanos>, &'a str, &'a str)>,
+    faults: Vec<PackedFault<'a>>,
     events: Vec<PackedEvent<'a>>,
     /// Many events have the same, so they name them by their places here.
     details: Vec<&'a (&'static str, String)>,
-    messages: Vec<(Lane, Lane, Nanos, Option<Nanos>, Channel, &'a str)>,
-    story: Vec<(Option<Lane>, Nanos, Weight, String, Option<usize>)>,
+    messages: Vec<PackedMessage<'a>>,
+    story: Vec<PackedLine>,
 }
 
+type PackedFault<'a> = (Vec<Lane>, Nanos, Option<Nanos>, &'a str, &'a str);
+type PackedMessage<'a> = (Lane, Lane, Nanos, Option<Nanos>, Channel, &'a str);
+type PackedLine = (Option<Lane>, Nanos, Weight, String, Option<usize>);
 type PackedEvent<'a> = (Option<Lane>, Nanos, Option<Nanos>, Kind, &'a str, Vec<usize>);
 
 #[derive(Serialize)]

@@ -105,12 +105,13 @@ impl Timeline {
             let text = format!("{} {verb}", violation.property);
             tell(Weight::Breach, Line { at: violation.time, lane, text }, None);
         }
-        // In one instant, a step may set off a fault, and a fault may cause a loss.
+        // In one instant, a server's step may set off a fault, which may cause a loss or end an actor.
         let losses = self.events.iter().filter(|event| event.kind == Kind::Loss);
         let losses: BTreeSet<_> = losses.map(|event| (event.at, event.lane)).collect();
         all.sort_by_key(|Told { weight, line, .. }| match weight {
             Weight::Breach => (line.at, 3),
             Weight::Fault => (line.at, 1),
+            _ if matches!(line.lane, Some(Party::Client(_))) => (line.at, 2),
             _ if losses.contains(&(line.at, line.lane)) => (line.at, 2),
             _ => (line.at, 0),
         });
