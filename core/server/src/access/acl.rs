@@ -34,7 +34,7 @@ impl<'a> Acl<'a> {
     /// Whether `who` has any of the permissions in `wanted`.
     #[inline]
     pub fn allows(self, who: Who<'_>, wanted: i32) -> bool {
-        self.is_open() || who.is_super() || self.grants(who, wanted)
+        self.is_open() || who.passes_every_acl() || self.grants(who, wanted)
     }
 
     fn grants(self, who: Who<'_>, wanted: i32) -> bool {

@@ -104,7 +104,7 @@ impl<'a> Who<'a> {
             DIGEST => (scheme, user_of_digest(id)),
             _ => (scheme, id),
         });
-        let is_super = (self.0[0] & SUPER != 0).then_some((&b"super"[..], &b""[..]));
+        let is_super = self.is_super().then_some((&b"super"[..], &b""[..]));
         let all = [(IP, address.as_bytes())].into_iter().chain(logins).chain(is_super);
         IdentityList::new(
             all.map(|(scheme, user)| zoosim_wire::Identity {
@@ -114,8 +114,12 @@ impl<'a> Who<'a> {
         )
     }
 
-    /// Whether it passes every check.
+    /// Whether it has logged in as a super user. `skipACL` makes nobody one.
     pub fn is_super(self) -> bool {
+        self.0[0] & SUPER != 0
+    }
+
+    pub(super) fn passes_every_acl(self) -> bool {
         self.0[0] != 0
     }
 
