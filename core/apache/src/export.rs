@@ -11,26 +11,37 @@ use crate::tree::{Acls, Tree};
 use crate::txn::{Op, Txn};
 use crate::{Name, Refusal, log, refuse, snapshot};
 
-/// The snapshot file of the image whose items are told, and its zxid.
-pub fn snapshot_of(image: impl FnOnce(&mut dyn FnMut(Item<'_>))) -> (Zxid, Vec<u8>) {
-    let (zxid, tree) = tree_of(image);
-    (zxid, snapshot::write(&tree))
+/// One of our images, gathered for a snapshot file. That must list the ACLs first and parents
+/// before children, so none of it can be written until the last item has come.
+#[derive(Default)]
+pub struct Image {
+    pub zxid: Zxid,
+    tree: Tree,
+    acls: Acls,
 }
 
-fn tree_of(image: impl FnOnce(&mut dyn FnMut(Item<'_>))) -> (Zxid, Tree) {
-    let (mut committed, mut tree, mut acls) = (Zxid::ZERO, Tree::default(), Acls::default());
-    image(&mut |item| match item {
-        Item::Start { zxid, .. } => committed = zxid,
-        Item::Session { id, session } => drop(tree.sessions.insert(id, session.timeout_ms)),
-        Item::Node { path, data, acl, meta } => tree.insert(path, acls.node(data, acl, meta)),
-        Item::End { .. } => {}
-    });
-    (committed, tree)
+impl Image {
+    pub fn add(&mut self, item: Item<'_>) {
+        let Image { tree, acls, .. } = self;
+        match item {
+            Item::Start { zxid, .. } => self.zxid = zxid,
+            Item::Session { id, session } => drop(tree.sessions.insert(id, session.timeout_ms)),
+            Item::Node { path, data, acl, meta } => tree.insert(path, acls.node(data, acl, meta)),
+            Item::End { .. } => {}
+        }
+    }
+
+    /// Gives the snapshot file, piece by piece.
+    pub fn write(&self, give: impl FnMut(&[u8])) {
+        snapshot::write_pieces(&self.tree, give);
+    }
 }
 
 /// Gives each file with its content.
 pub fn export(mut stored: Stored) -> Result<Vec<(Name, Vec<u8>)>, Refusal> {
-    let (committed, tree) = tree_of(|tell| stored.image(tell));
+    let mut image = Image::default();
+    stored.image(|item| image.add(item));
+    let Image { zxid: committed, tree, .. } = image;
 
     // Apache cuts a log behind an entry, so it must find one with the snapshot's zxid.
     let (mut tail, mut reconfigures) = (log::start(), false);

@@ -17,7 +17,7 @@ mod tests;
 mod tree;
 mod txn;
 
-pub use export::{export, snapshot_of};
+pub use export::{Image, export};
 pub use load::ReadFile;
 pub use name::Name;
 pub use state::{Options, State};

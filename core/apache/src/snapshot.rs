@@ -19,6 +19,8 @@ const END: &[u8] = b"/";
 const SEAL_SIZE: usize = 13;
 /// Stands for the open ACL without being in the table.
 const OPEN_ACL: i64 = -1;
+/// Bytes after which what is written is handed on.
+const PIECE: usize = 256 << 10;
 
 pub struct Snapshot {
     pub tree: Tree,
@@ -84,9 +86,15 @@ fn read_tree(r: &mut Reader<'_>, acls: &mut Acls) -> Result<Tree, Malformed> {
     }
 }
 
-/// In the form of 3.5, which every later release reads.
 pub fn write(tree: &Tree) -> Vec<u8> {
-    let mut out = MAGIC_AND_VERSION.to_vec();
+    let mut file = Vec::new();
+    write_pieces(tree, |piece| file.extend_from_slice(piece));
+    file
+}
+
+/// In the form of 3.5, which every later release reads.
+pub fn write_pieces(tree: &Tree, mut give: impl FnMut(&[u8])) {
+    let (mut out, mut sum) = (MAGIC_AND_VERSION.to_vec(), Adler32::new());
     out.write_long(DATABASE_ID);
     out.write_count(tree.sessions.len());
     for (&id, &timeout_ms) in &tree.sessions {
@@ -115,9 +123,15 @@ pub fn write(tree: &Tree) -> Vec<u8> {
         }
         out.write_long(owner(meta.lifetime));
         out.write_zxid(meta.pzxid);
+        if out.len() >= PIECE {
+            sum.write_slice(&out);
+            give(&out);
+            out.clear();
+        }
     }
     out.write_bytes(END);
-    out.write_long(adler2::adler32_slice(&out).into());
+    sum.write_slice(&out);
+    out.write_long(sum.checksum().into());
     out.write_bytes(END);
-    out
+    give(&out);
 }
