@@ -11,6 +11,10 @@ use super::*;
 
 pub const HTTP: &str = "admin.enableServer=true\nadmin.serverPort=0\n";
 
+/// The login `super:secret`.
+pub const SUPER: &str =
+    "DigestAuthenticationProvider.superDigest=super:lK75jTNcA+U9vtVEw5vB51mj/w4=";
+
 /// The address that a log gives after these words.
 pub fn logged_address(words: &str, log: impl Fn() -> String) -> SocketAddr {
     let find =
@@ -191,6 +195,21 @@ async fn the_feed_shows_what_the_caller_could_read() {
         let (guarded, _) = started(super::ensemble(1, &format!("{HTTP}{setting}")));
         assert_eq!(get(admin(&guarded, 0), &format!("/feed?{target}"), "").0, 403, "{setting}");
     }
+}
+
+#[test]
+fn only_the_super_user_gets_a_snapshot_and_only_if_it_is_enabled() {
+    let login = "Authorization: digest super:secret\r\n";
+    let (unchecked, _) = started(ensemble(1, &format!("{HTTP}{SUPER}\nskipACL=yes")));
+    for target in ["/commands/snapshot", "/commands/hash"] {
+        assert_eq!(get(admin(&unchecked, 0), target, "").0, 403, "{target}");
+    }
+    assert_eq!(get(admin(&unchecked, 0), "/commands/hash", login).0, 200);
+
+    let settings = format!("{HTTP}{SUPER}\nadmin.snapshot.enabled=false\nadmin.needClientAut=true");
+    let (disabled, _) = started(ensemble(1, &settings));
+    assert_eq!(get(admin(&disabled, 0), "/commands/snapshot", login).0, 403);
+    assert!(disabled.output(0).contains("the nearest known one is admin.needClientAuth"));
 }
 
 #[test]

@@ -3,11 +3,8 @@
 use std::fs;
 use std::io::Read;
 
-use super::http::{HTTP, admin, get, request};
+use super::http::{HTTP, SUPER, admin, get, request};
 use super::*;
-
-/// The login `super:secret`.
-const SUPER: &str = "DigestAuthenticationProvider.superDigest=super:lK75jTNcA+U9vtVEw5vB51mj/w4=";
 
 async fn write(host: SocketAddr, path: &str) {
     connect(host).await.create(path, path.as_bytes(), &OPEN).await.unwrap();
@@ -27,6 +24,8 @@ async fn a_snapshot_over_http_restores_an_ensemble() {
     let (old, leader) = started(ensemble(3, &format!("{HTTP}{SUPER}\nreconfigEnabled=true")));
     let http = admin(&old, leader);
     write(old.host(leader), "/kept").await;
+    // The file goes out in more than one piece.
+    connect(old.host(leader)).await.create("/big", &[7; 600_000], &OPEN).await.unwrap();
     assert_eq!(get(http, "/commands/snapshot", "Authorization: digest super:wrong\r\n").0, 403);
     let mut answer = Vec::new();
     let login = "Authorization: digest super:secret\r\n";

@@ -1,18 +1,30 @@
 //! `/commands` and `/commands/NAME`.
 
-use axum::Router;
 use axum::extract::{Path, Query, State};
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{Html, IntoResponse, Redirect, Response};
 use axum::routing::get;
+use axum::{Extension, Router};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
+use tokio::sync::Mutex;
+use tokio::task::spawn_blocking;
+use tokio::time::timeout;
 use zoosim_server::admin::{Command, Order, Refusal};
 
-use super::{Failure, Line, snapshot};
+use super::{ANSWER_WITHIN, Failure, Line, no_answer, snapshot};
+
+/// Held until the JSON is made, which takes longer than the copy. So however many callers there
+/// are, the server's thread is mostly left to its clients.
+static LONG_COMMAND: Mutex<()> = Mutex::const_new(());
+
+#[derive(Clone, Copy)]
+struct Snapshots {
+    enabled: bool,
+}
 
 /// `url` holds no character that is special in HTML.
-pub fn routes(url: &str) -> Router<Line> {
+pub fn routes(url: &str, snapshots: bool) -> Router<Line> {
     let links = Command::names()
         .chain(["snapshot"])
         .map(|name| format!("<a href=\"{url}/{name}\">{name}</a><br>\n"));
@@ -23,6 +35,7 @@ pub fn routes(url: &str) -> Router<Line> {
         .route(url, get(index.clone()))
         .route(&format!("{url}/"), get(index))
         .route(&format!("{url}/{{name}}"), get(run).post(run))
+        .route_layer(Extension(Snapshots { enabled: snapshots }))
 }
 
 #[derive(serde::Deserialize)]
@@ -34,36 +47,51 @@ struct Arguments {
 
 async fn run(
     State(line): State<Line>,
+    Extension(snapshots): Extension<Snapshots>,
     Path(name): Path<String>,
     Query(arguments): Query<Arguments>,
     headers: HeaderMap,
 ) -> Response {
     let unfit = |why: &str| Err((StatusCode::NOT_IMPLEMENTED, why.into()));
-    let command = match (name.parse::<Command>(), name.as_str()) {
-        (Ok(command), _) => command,
+    let (name, outcome) = match (name.parse::<Command>(), name.as_str()) {
+        (Ok(command), _) => {
+            let trace_mask = arguments.trace_mask.and_then(|mask| mask.parse().ok());
+            let order = login(&headers).map(|login| Order { command, login, trace_mask });
+            (command.into(), async { obey(line, order?).await }.await)
+        }
+        (_, "snapshot" | "snap") if !snapshots.enabled => {
+            ("snapshot", Err((StatusCode::FORBIDDEN, "admin.snapshot.enabled is false".into())))
+        }
         (_, "snapshot" | "snap") if arguments.streaming.as_deref() == Some("false") => {
-            return reply("snapshot", unfit("a snapshot is always streamed"));
+            ("snapshot", unfit("a snapshot is always streamed"))
         }
         (_, "snapshot" | "snap") => {
-            let sent = async { snapshot::download(line, login(&headers)?).await };
-            return sent.await.unwrap_or_else(|failure| reply("snapshot", Err(failure)));
+            ("snapshot", async { snapshot::download(line, login(&headers)?).await }.await)
         }
-        (_, "restore" | "rest") => {
-            return reply(
-                "restore",
-                unfit("stop the servers, and put the snapshot in version-2 of an empty dataDir"),
-            );
-        }
-        _ => return reply(&name, Err((StatusCode::OK, format!("Unknown command: {name}")))),
+        (_, "restore" | "rest") => (
+            "restore",
+            unfit("stop the servers, and put the snapshot in version-2 of an empty dataDir"),
+        ),
+        (_, name) => (name, Err((StatusCode::OK, format!("Unknown command: {name}")))),
     };
-    let outcome = async {
-        let trace_mask = arguments.trace_mask.and_then(|mask| mask.parse().ok());
-        let order = Order { command, login: login(&headers)?, trace_mask };
-        let answer = line.ask_counted(move |server, now| server.command(now, &order)).await?;
-        // As with Apache, it is `error` that tells, and not the status.
-        answer.map(|answer| answer()).map_err(|refusal| failure(refusal, StatusCode::OK))
-    };
-    reply(command.into(), outcome.await)
+    outcome
+        .unwrap_or_else(|(status, error)| reply(name, status, json!({ "error": error.trim_end() })))
+}
+
+async fn obey(line: Line, order: Order) -> Result<Response, Failure> {
+    let (command, mut turn) = (order.command, None);
+    if command.is_long() {
+        turn = Some(timeout(ANSWER_WITHIN, LONG_COMMAND.lock()).await.map_err(|_| no_answer())?);
+    }
+    let answer = line.ask_counted(move |server, now| server.command(now, &order)).await?;
+    // As with Apache, it is `error` that tells, and not the status.
+    let answer = answer.map_err(|refusal| failure(refusal, StatusCode::OK))?;
+    // On a thread of its own, so that making much JSON delays no probe.
+    let made = spawn_blocking(move || {
+        let _held = turn;
+        reply(command.into(), StatusCode::OK, answer())
+    });
+    made.await.map_err(|error| (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))
 }
 
 /// `status` is for all but a lack of rights.
@@ -72,11 +100,7 @@ pub fn failure(refusal: Refusal, status: StatusCode) -> Failure {
     (if is_forbidden { StatusCode::FORBIDDEN } else { status }, refusal.to_string())
 }
 
-fn reply(name: &str, outcome: Result<Value, Failure>) -> Response {
-    let (status, mut fields) = match outcome {
-        Ok(fields) => (StatusCode::OK, fields),
-        Err((status, error)) => (status, json!({ "error": error.trim_end() })),
-    };
+fn reply(name: &str, status: StatusCode, mut fields: Value) -> Response {
     fields["error"] = fields["error"].take();
     fields["command"] = name.into();
     (status, [(header::CONTENT_TYPE, "application/json")], format!("{fields:#}\n")).into_response()

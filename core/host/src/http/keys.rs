@@ -20,6 +20,7 @@ pub struct HttpKeys {
     pub(super) idle_timeout: Duration,
     pub(super) names: Names,
     pub(super) feed: bool,
+    pub(super) snapshot: bool,
     /// Whether that word is allowed, which needs a count of descriptors at hand.
     pub(super) mntr: bool,
 }
@@ -48,6 +49,7 @@ impl HttpKeys {
             idle_timeout: Duration::from_secs(30),
             names: Names::new([], ""),
             feed: false,
+            snapshot: false,
             mntr: config.words.iter().any(|word| word == "mntr" || word == "*"),
         };
         if let Err(error) = http.take_admin(keys, config, quorum_tls) {
@@ -91,6 +93,7 @@ impl HttpKeys {
         let is_local = host.eq_ignore_ascii_case("localhost")
             || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
         self.feed = keys.flag("admin.feed.enabled", is_local && config.client_address.is_some())?;
+        self.snapshot = keys.flag("admin.snapshot.enabled", true)?;
         let needs_certificate = keys.flag("admin.needClientAuth", false)?;
         if keys.flag("admin.forceHttps", false)? || needs_certificate {
             door.tls = Some(tls.for_https(needs_certificate).load()?);

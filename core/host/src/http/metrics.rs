@@ -26,7 +26,7 @@ pub async fn ready(State(line): State<Line>) -> Verdict {
 }
 
 fn is_ready(vitals: &Vitals) -> bool {
-    vitals.mode.is_some_and(|mode| mode != Mode::ReadOnly)
+    vitals.mode.is_some_and(|mode| mode != Mode::ReadOnly) && !vitals.disk_failing
 }
 
 fn state(vitals: &Vitals) -> String {

@@ -58,8 +58,12 @@ impl Line {
             }
         })));
         let answer = timeout(ANSWER_WITHIN, answer).await.ok().and_then(Result::ok);
-        answer.ok_or((StatusCode::SERVICE_UNAVAILABLE, "the server does not answer\n".into()))
+        answer.ok_or_else(no_answer)
     }
+}
+
+fn no_answer() -> Failure {
+    (StatusCode::SERVICE_UNAVAILABLE, "the server does not answer\n".into())
 }
 
 /// Nothing that goes wrong with HTTP stops the server. The thread ends with the process.
@@ -77,7 +81,9 @@ pub fn start(keys: HttpKeys, inbox: &Inbox) -> io::Result<()> {
     // The feed is data, so a page may not reach it by a name of its own on any interface.
     let feed =
         feed::route(keys.feed).route_layer(from_fn_with_state(keys.names, Names::everywhere));
-    let admin = commands::routes(&keys.command_url).route_layer(by_name).route("/feed", feed);
+    let admin = commands::routes(&keys.command_url, keys.snapshot)
+        .route_layer(by_name)
+        .route("/feed", feed);
     let admin = admin.route_layer(from_fn(same_site));
     for (door, routes) in [(keys.admin, admin.merge(watching.clone())), (keys.metrics, watching)] {
         door.into_iter().for_each(|door| {

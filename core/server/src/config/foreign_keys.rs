@@ -12,7 +12,8 @@ pub(super) enum Verdict {
 /// These tune the JVM or Apache's internals, or ask for what we give in another way.
 #[rustfmt::skip]
 const HARMLESS: &[&str] = &[
-    "admin.*", "advancedFlowControlEnabled", "asyncSendingEnabled", "audit.impl.class",
+    "admin.httpVersion", "admin.rateLimiterIntervalInMS", "admin.restore.enabled",
+    "advancedFlowControlEnabled", "asyncSendingEnabled", "audit.impl.class",
     "closeSessionTxn.enabled", "cnxTimeout", "commitLogCount", "commitProcessor.*",
     "connectToLearnerMasterLimit", "connection_throttle_*", "datadir.autocreate", "db.autocreate",
     "electionPortBindRetry", "fastleader.*", "fips-mode", "flushDelay",
@@ -21,7 +22,9 @@ const HARMLESS: &[&str] = &[
     "jmx.log4j.disable", "jute.maxbuffer.extrasize", "jvm.pause.*", "largeRequest*", "leader.*",
     "learner.*", "localSessionsEnabled", "localSessionsUpgradingEnabled", "log.*",
     "maxBatchSize", "maxGetChildrenResponseCacheSize", "maxResponseCacheSize",
-    "maxWriteQueuePollTime", "messageTracker.*", "metricsProvider.*", "multiAddress.*", "netty.*",
+    "maxWriteQueuePollTime", "messageTracker.*", "metricsProvider.exportJvmInfo",
+    "metricsProvider.maxQueueSize", "metricsProvider.numWorkerThreads", "metricsProvider.ssl.*",
+    "metricsProvider.workerShutdownTimeoutMs", "multiAddress.*", "netty.*",
     "nio.*", "observer.*", "observerMasterPort", "pathStats.*", "peerType",
     "quorum.auth.kerberos.servicePrincipal", "quorum.auth.learner.saslLoginContext",
     "quorum.auth.server.saslLoginContext", "quorum.cnxn.threads.size", "quorumCnxnTimeoutMs",
@@ -31,6 +34,15 @@ const HARMLESS: &[&str] = &[
     "syncEnabled", "tcpKeepAlive", "clientTcpKeepAlive", "throttled_op_wait_time",
     "txnLogSizeLimitInKb", "watchManagerName", "watcherCleanIntervalInSeconds",
     "watcherCleanThreadsNum", "watcherCleanThreshold", "znode.container.maxPerMinute",
+];
+
+/// The host takes these, but leaves those of a port that stays closed.
+#[rustfmt::skip]
+const HTTP: &[&str] = &[
+    "admin.allowedHosts", "admin.commandURL", "admin.enableServer", "admin.feed.enabled",
+    "admin.forceHttps", "admin.idleTimeout", "admin.needClientAuth", "admin.portUnification",
+    "admin.serverAddress", "admin.serverPort", "admin.snapshot.enabled",
+    "metricsProvider.className", "metricsProvider.httpHost", "metricsProvider.httpPort",
 ];
 
 pub(super) const UNSUPPORTED_MESSAGE: &str =
@@ -85,7 +97,7 @@ pub(super) fn judge(key: &str, value: &str) -> Verdict {
     match CONDITIONAL.iter().find(|(name, ..)| covers(name)) {
         Some((_, idle, _)) if value.is_empty() || is_among(idle) => Verdict::Harmless,
         Some((.., verdict)) => *verdict,
-        None if HARMLESS.iter().any(|name| covers(name)) => Verdict::Harmless,
+        None if HARMLESS.iter().chain(HTTP).any(|name| covers(name)) => Verdict::Harmless,
         None => Verdict::Unknown,
     }
 }

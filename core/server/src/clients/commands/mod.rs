@@ -75,6 +75,22 @@ impl Command {
         Command::iter().map(Into::into)
     }
 
+    /// Whether its work grows with the number of clients, watches or nodes.
+    pub fn is_long(self) -> bool {
+        use Command::*;
+        matches!(
+            self,
+            Connections
+                | ConnectionStatReset
+                | Dump
+                | Hash
+                | Stats
+                | WatchSummary
+                | Watches
+                | WatchesByPath
+        )
+    }
+
     fn needs_service(self) -> bool {
         use Command::*;
         !matches!(
