@@ -5,11 +5,12 @@ use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::LevelFilter;
 
 #[derive(clap::Args)]
 pub struct Logging {
     /// What to log on stderr, such as `debug` or `warn,zoosim_host=debug`
-    #[arg(long, value_name = "FILTER", default_value = "info")]
+    #[arg(long, value_name = "FILTER", default_value = "info", value_parser = filter)]
     log: String,
 
     /// Lines of text, or a JSON object on each line
@@ -21,6 +22,20 @@ pub struct Logging {
 enum Format {
     Plain,
     Json,
+}
+
+/// Left to itself, the library takes an unknown word for a module, and hides even the errors of
+/// every module that is not named.
+fn filter(text: &str) -> Result<String, &'static str> {
+    let parts: Vec<_> = text.split(',').map(str::trim).collect();
+    let ends_in_level = |part: &&str| {
+        let level = part.rsplit_once('=').map_or(*part, |(_, level)| level);
+        !level.is_empty() && level.parse::<LevelFilter>().is_ok()
+    };
+    if !parts.iter().all(ends_in_level) {
+        return Err("expected off, error, warn, info, debug or trace, or MODULE=LEVEL");
+    }
+    Ok(format!("info,{}", parts.join(",")))
 }
 
 impl Logging {
@@ -43,5 +58,20 @@ impl Logging {
             },
             |()| ExitCode::SUCCESS,
         ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_slip_in_a_filter_silences_the_log() {
+        let read = |text| filter(text).map(|text| EnvFilter::new(text).to_string());
+        assert_eq!(read("WARN").unwrap(), "warn");
+        assert_eq!(read(" zoosim_host=debug").unwrap(), "zoosim_host=debug,info");
+        for text in ["warning", "", "info,", "zoosim_host", "zoosim_host=verbose"] {
+            assert!(read(text).is_err(), "{text}");
+        }
     }
 }
