@@ -65,7 +65,12 @@ impl<P: FnMut(View)> Hub<P> {
     pub async fn run(mut self, mut messages: mpsc::Receiver<Message>) {
         while let Some(first) = messages.recv().await {
             let due = Instant::now() + self.grace;
+            let is_warning = matches!(first, Message::News { news: News::Warning(_), .. });
             self.take(first);
+            // It changes no number, and there may be one for each job.
+            if is_warning {
+                continue;
+            }
             while !self.is_round_complete()
                 && let Ok(Some(message)) = timeout_at(due, messages.recv()).await
             {
@@ -220,6 +225,23 @@ mod tests {
         assert_eq!(elections(&["L15 F15 F15", "- L15 F15", "- L21 F21"]), 1);
         assert_eq!(elections(&["L15 F15 F15", "L15 L21 F21", "L15 L22 F22", "F22 L22 F22"]), 1);
         assert_eq!(elections(&["L15 F15 F15", "L21 F21 F21", "L31 F31 F31"]), 2);
+    }
+
+    #[tokio::test]
+    async fn reports_are_published_to_the_last_and_warnings_are_not() {
+        let (sender, messages) = mpsc::channel(16);
+        let tell = |news| Message::News { source: Source::Jobs(0), round: 1, news };
+        let report = |missed| JobReport { missed, ..JobReport::default() };
+        sender.try_send(tell(News::Jobs(report(1)))).unwrap();
+        (0..10).for_each(|_| sender.try_send(tell(News::Warning("hidden".into()))).unwrap());
+        sender.try_send(Message::LastJobs(0, report(2))).unwrap();
+        drop(sender);
+        let (journal, mut published) = (Journal::new(Duration::MAX), Vec::new());
+        let publish = |view: View| published.push(view.jobs[0].latest.as_ref().unwrap().missed);
+        let view = View::of(Vec::new(), vec![Watched::new("/q")]);
+        Hub::new(view, journal.clone(), GRACE, publish).run(messages).await;
+        assert_eq!(published, [1, 2]);
+        assert!(journal.entries().iter().any(|entry| entry.text == "hidden" && entry.times == 10));
     }
 
     #[test]

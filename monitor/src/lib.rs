@@ -53,7 +53,8 @@ async fn monitor(settings: Settings) -> io::Result<()> {
     })?;
     tracing::info!("the status page is at http://{}", listener.local_addr()?);
 
-    let journal = Journal::new(3 * settings.every);
+    // A collector that hangs tells of it once a timeout, and not once a round.
+    let journal = Journal::new(3 * settings.every.max(settings.timeout));
     let view = View::new(&settings);
     let (latest, shown) = watch::channel(Arc::new(view.clone()));
     let web = Web::new(shown, journal.clone(), settings.every);

@@ -51,7 +51,8 @@ impl Shift {
             progress.deadline = start.max(Instant::now()) + schedule.timeout
         });
         sleep_until(start).await;
-        self.progress.send_modify(|progress| progress.round = round);
+        // The timeout counts from now, as the monitor itself may have been held up.
+        self.progress.send_replace(Progress { round, deadline: Instant::now() + schedule.timeout });
     }
 
     /// Says that a long piece of work is getting on.
@@ -93,6 +94,7 @@ impl Supervisor {
             own.next_round().await;
             task.spawn(start(shift()));
             let failure = tokio::select! {
+                biased;
                 Some(ended) = task.join_next() => match ended {
                     Ok(Err(failure)) => failure,
                     Err(panic) => format!("the collector broke: {panic}"),

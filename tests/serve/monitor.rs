@@ -52,14 +52,15 @@ fn a_hung_or_dead_server_disturbs_no_other_collector() {
         .wait_for(&format!("zk_server_role{{server=\"{old}\",role=\"leader\"}}"), |is| is == 1.0);
     monitor.wait_for(&of("lag", follower), |lag| lag == 0.0);
     assert_eq!(metric(monitor.http, "zk_ensemble_sessions"), None);
-    assert!(metric(monitor.http, &of("epoch", old)) >= Some(1.0), "no write is needed to show it");
+    // No write is needed to show it.
+    monitor.wait_for(&of("epoch", old), |epoch| epoch >= 1.0);
 
     ensemble.kill(leader);
     monitor.wait_for("zk_ensemble_elections_total", |elections| elections >= 1.0);
     monitor.wait_for(&of("up", old), |up| up == 0.0);
-    let page = get(monitor.http, "/", "").1;
-    for words in ["was elected", "no answer within 300ms", "4lw.commands.whitelist"] {
-        assert!(page.contains(words), "{words} in {page}");
+    assert!(std::fs::read_to_string(&monitor.log).unwrap().contains("was elected"));
+    for words in ["no answer within 300ms", "4lw.commands.whitelist"] {
+        wait_until(words, || get(monitor.http, "/", "").1.contains(words));
     }
     ensemble.start(leader).unwrap();
     monitor.wait_for(&of("lag", old), |lag| lag == 0.0);

@@ -78,8 +78,8 @@ impl Follower {
             for change in batch {
                 match change {
                     Ok(change) if !self.path.is_job(&change.path) => {}
-                    Ok(Change { kind: EventType::NodeDeleted, path, .. }) => {
-                        lock(&self.tally).removed(&path, now_ms());
+                    Ok(Change { kind: EventType::NodeDeleted, path, zxid }) => {
+                        lock(&self.tally).removed(&path, zxid, now_ms());
                         changed.insert(path);
                     }
                     Ok(change) => _ = changed.insert(change.path),

@@ -106,9 +106,12 @@ impl Tally {
         true
     }
 
-    /// A deletion leaves no stamp, so `now_ms` is by our own clock.
-    pub fn removed(&mut self, path: &str, now_ms: i64) {
-        match self.jobs.remove(path) {
+    /// A deletion leaves no stamp, so `now_ms` is by our own clock. Apache ZooKeeper before 3.9
+    /// gives -1 for its `zxid`.
+    pub fn removed(&mut self, path: &str, zxid: Zxid, now_ms: i64) {
+        // A read may already have found the next job of that name.
+        let is_next = self.jobs.get(path).is_some_and(|job| zxid > Zxid::ZERO && job.czxid > zxid);
+        match (!is_next).then(|| self.jobs.remove(path)).flatten() {
             Some(job) => {
                 self.totals_of(&job.state).stayed.add_span(job.entered_ms, now_ms);
                 self.totals_of(&REMOVED.into()).reached.add_span(job.created_ms, now_ms);
@@ -190,7 +193,7 @@ mod tests {
         tally.saw("/a", b"done", &at(3, 4500));
         tally.saw("/b", b"ready", &at(0, 1000));
         tally.saw("/b", b"done", &at(2, 2000));
-        tally.removed("/b", 6000);
+        tally.removed("/b", Zxid(-1), 6000);
 
         let JobReport { states, missed } = tally.report(10_000);
         let mean = |count, seconds| Mean { count, seconds };
@@ -203,6 +206,17 @@ mod tests {
             stayed: mean(1, 4.0),
         };
         assert_eq!((&states["done"], states[REMOVED].reached, missed), (&done, mean(1, 5.0), 1));
+    }
+
+    #[test]
+    fn a_late_deletion_spares_the_next_job_of_that_name() {
+        let (mut tally, next) = (Tally::default(), Stat { czxid: Zxid(9), ..at(0, 1000) });
+        tally.start_counting();
+        tally.saw("/a", b"ready", &next);
+        tally.removed("/a", Zxid(8), 2000);
+        tally.saw("/a", b"ready", &next);
+        let JobReport { states, missed } = tally.report(2000);
+        assert_eq!((states.len(), states["ready"].reached.count, missed), (1, 1, 1));
     }
 
     #[test]
