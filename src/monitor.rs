@@ -12,7 +12,7 @@ const LONGEST_DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Watches any ZooKeeper-compatible ensemble, for Prometheus, Graphite and a status page.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  zoosim monitor --hosts zk1:2181,zk2:2181,zk3:2181\n  \
-    zoosim monitor --hosts 127.0.0.1:2181 --graphite 127.0.0.1:2003 --jobs '/overlord/*/*/commands'")]
+    zoosim monitor --hosts 127.0.0.1:2181 --graphite 127.0.0.1:2003 --jobs '/overlord/resources/*/commands'")]
 pub struct Args {
     /// The client port of every server, as host:port,host:port
     #[arg(long, required = true, value_delimiter = ',', value_parser = endpoint::<2181>)]
