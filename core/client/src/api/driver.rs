@@ -189,7 +189,9 @@ impl Ticket {
     }
 
     fn finish(self, result: Result<Reply>) {
-        self.replier.map(|replier| replier.send(result));
+        if let Some(replier) = self.replier {
+            _ = replier.send(result);
+        }
     }
 }
 
