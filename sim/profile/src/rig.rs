@@ -16,10 +16,9 @@ use crate::{Load, Setup, measure};
 pub const USUAL_LOADS: [usize; 8] = [1, 4, 16, 64, 256, 1024, 4096, 8192];
 pub const MOST_IN_FLIGHT: usize = 50_000;
 
-/// How often each place in flight is filled, at least.
-const ROUNDS: usize = 12;
-/// Small loads take more rounds, so that a p99 means something.
-const FEWEST_WRITES: usize = 2000;
+/// A load has about so many writes, in no more and no fewer rounds than this.
+const WRITES: usize = 65_536;
+const ROUNDS: (usize, usize) = (16, 500);
 /// Of all values of one load, times the servers that hold them.
 const MOST_BYTES: usize = 2 << 30;
 /// Time for the load, far more than it takes on hardware that the timeouts allow.
@@ -187,7 +186,7 @@ impl Rig {
 }
 
 fn rounds(in_flight: usize) -> usize {
-    ROUNDS.max(FEWEST_WRITES / in_flight)
+    (WRITES / in_flight).clamp(ROUNDS.0, ROUNDS.1)
 }
 
 fn is_standing(fault: &Fault) -> bool {

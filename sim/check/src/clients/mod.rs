@@ -35,10 +35,20 @@ pub fn check(history: &History) -> Verdict {
 }
 
 pub fn check_traffic(traffic: &Traffic) -> Verdict {
-    match known_steps(traffic) {
+    let answered = match order::answered(traffic) {
+        Ok(answered) => answered,
+        Err(violation) => return Verdict::Broken(violation),
+    };
+    let Some(transactions) = &traffic.history.transactions else {
+        let plain_checks =
+            || check_zxids(traffic).and_then(|()| check_sessions(traffic, &answered));
+        return infer::check(traffic, &answered, plain_checks);
+    };
+    let steps =
+        check_zxids(traffic).and_then(|()| order::complete(traffic, answered, transactions));
+    match steps.and_then(|steps| check_sessions(traffic, &steps).map(|()| steps)) {
+        Ok(steps) => verdict(replay_all(traffic, &steps)),
         Err(violation) => Verdict::Broken(violation),
-        Ok(steps) if traffic.history.transactions.is_some() => verdict(replay_all(traffic, &steps)),
-        Ok(steps) => infer::check(traffic, &steps),
     }
 }
 
@@ -54,18 +64,15 @@ fn verdict(replayed: Result<(), Box<Complaint>>) -> Verdict {
     replayed.map_or_else(|complaint| Verdict::Broken(complaint.violation), |()| Verdict::Held)
 }
 
-/// The part of the order that needs no inference, after all checks that need no model.
-fn known_steps<'h>(traffic: &Traffic<'h>) -> Result<Vec<Step<'h>>, Violation> {
-    let mut steps = order::answered(traffic)?;
+fn check_zxids(traffic: &Traffic) -> Result<(), Violation> {
     replay::check_stats(traffic)?;
-    freshness::check(traffic)?;
-    if let Some(transactions) = &traffic.history.transactions {
-        steps = order::complete(traffic, steps, transactions)?;
-    }
-    order::check_owners(traffic, &steps)?;
-    sessions::check(traffic, &steps)?;
+    freshness::check(traffic)
+}
 
-    Ok(steps)
+/// `steps` hold nothing that was inferred.
+fn check_sessions(traffic: &Traffic, steps: &[Step]) -> Result<(), Violation> {
+    order::check_owners(traffic, steps)?;
+    sessions::check(traffic, steps)
 }
 
 fn replay_all(traffic: &Traffic, steps: &[Step]) -> Result<(), Box<Complaint>> {

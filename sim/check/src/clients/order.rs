@@ -41,13 +41,31 @@ impl Step<'_> {
         }
     }
 
+    fn key(&self) -> (Zxid, bool, Option<OpId>) {
+        (self.zxid, self.is_read(), self.op())
+    }
+
     pub fn is_read(&self) -> bool {
         matches!(self.action, Action::Read { .. })
     }
 }
 
-pub fn sort(steps: &mut [Step]) {
-    steps.sort_unstable_by_key(|step| (step.zxid, step.is_read(), step.op()));
+fn sort(steps: &mut [Step]) {
+    steps.sort_unstable_by_key(Step::key);
+}
+
+/// All in order, given that `sorted` is.
+pub fn merge<'h>(sorted: &[Step<'h>], mut more: Vec<Step<'h>>) -> Vec<Step<'h>> {
+    sort(&mut more);
+    let (mut steps, mut rest) = (Vec::with_capacity(sorted.len() + more.len()), sorted);
+    for step in more {
+        let earlier = rest.iter().take_while(|other| other.key() < step.key()).count();
+        steps.extend(&rest[..earlier]);
+        steps.push(step);
+        rest = &rest[earlier..];
+    }
+    steps.extend(rest);
+    steps
 }
 
 /// The requests that were answered, in order.
@@ -76,7 +94,7 @@ pub fn answered<'h>(traffic: &Traffic) -> Result<Vec<Step<'h>>, Violation> {
 /// Adds to the answered requests what only servers know, once it is clear that the two agree.
 pub fn complete<'h>(
     traffic: &Traffic,
-    mut steps: Vec<Step<'h>>,
+    steps: Vec<Step<'h>>,
     transactions: &'h [Transaction],
 ) -> Result<Vec<Step<'h>>, Violation> {
     check_delivered(traffic, &steps, transactions)?;
@@ -84,7 +102,7 @@ pub fn complete<'h>(
         .filter(|(_, op)| op.request.is_write())
         .map(|(id, op)| ((traffic.connection(op).session, op.xid), id))
         .collect();
-    let mut done = HashSet::default();
+    let (mut done, mut more) = (HashSet::default(), Vec::new());
     for &Transaction { zxid, time, ref cause, .. } in transactions {
         let action = match *cause {
             Cause::OpenSession { .. } | Cause::RenewSession { .. } => continue,
@@ -113,10 +131,9 @@ pub fn complete<'h>(
                 Action::Write { op: id, refused }
             }
         };
-        steps.push(Step { zxid, action });
+        more.push(Step { zxid, action });
     }
-    sort(&mut steps);
-    Ok(steps)
+    Ok(merge(&steps, more))
 }
 
 /// All that clients were shown is in the servers' order.

@@ -47,6 +47,10 @@ impl Paths {
         })
     }
 
+    pub fn ids(&self) -> std::ops::Range<PathId> {
+        0..self.0.len()
+    }
+
     pub fn find(&self, path: &[u8]) -> Option<PathId> {
         let (start, mut names) = walk(path);
         names.try_fold(start, |parent, name| self.child(parent, name))

@@ -2,17 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use zoosim_wire::ErrorCode::{BadVersion, NoNode, NodeExists, NotEmpty};
 use zoosim_wire::EventType::{self, *};
 use zoosim_wire::{
-    ANY_VERSION, Blob, Container, CreateMode, Request, Response, Stat, StrList, Zxid,
+    ANY_VERSION, Blob, Container, CreateMode, Request, Response, SetWatches, Stat, StrList,
+    WatchEvent, Zxid,
 };
 
 use super::silence::Silence;
 use crate::clients::order::Step;
 use crate::clients::replay::{Part, parts, subject};
 use crate::clients::traffic::{RecordId, Traffic};
+use crate::clients::watches::NO_ZXID;
 use crate::model::{Effect, PathId, Paths};
 
 /// A place in the order. `true` is just after the transaction, where its readers are.
@@ -35,6 +37,10 @@ pub enum Fact<'h> {
     HasChildren,
     /// The next sequence number.
     Sequence(i32),
+    /// A child that a hint tells of has a name that looks as if it had this sequence number.
+    Numbered(i32),
+    /// Its `mzxid` is above this, if an event without a zxid was indeed found by setWatches.
+    SetSince(Zxid),
     // The rest are changes.
     Created,
     Deleted,
@@ -56,9 +62,12 @@ pub struct Hint<'h> {
 
 impl Hint<'_> {
     pub fn fits(&self, effect: &Effect) -> bool {
-        (effect.path, effect.kind) == (self.path, self.kind)
-            && self.length.is_none_or(|length| length as usize == effect.data.bytes().len())
-            && self.data.is_none_or(|data| data == effect.data)
+        (effect.path, effect.kind) == (self.path, self.kind) && self.fits_data(effect.data)
+    }
+
+    pub fn fits_data(&self, written: &Blob) -> bool {
+        self.length.is_none_or(|length| length as usize == written.bytes().len())
+            && self.data.is_none_or(|data| data == written)
     }
 }
 
@@ -67,7 +76,7 @@ pub struct Clues<'h> {
     /// By path, each in order.
     timelines: Vec<Vec<Clue<'h>>>,
     /// Each listing of a path's children, in order.
-    listings: HashMap<PathId, Vec<(Place, &'h StrList)>>,
+    listings: HashMap<PathId, Vec<(Place, RecordId, &'h StrList)>>,
     pub hints: BTreeMap<Zxid, Vec<Hint<'h>>>,
     pub silence: Silence,
 }
@@ -75,22 +84,31 @@ pub struct Clues<'h> {
 struct Gatherer<'a, 'h> {
     clues: Clues<'h>,
     paths: &'a mut Paths,
-    explained: HashSet<Zxid>,
+    /// The first and last of each run of zxids that answered writes have.
+    explained: Vec<(Zxid, Zxid)>,
     /// Each path's owner and each session's paths, as far as known writes tell.
     owners: HashMap<PathId, i64>,
     ephemerals: HashMap<i64, Vec<PathId>>,
+    /// The czxid and pzxid in each path's latest `Stat`.
+    stamps: HashMap<PathId, (Zxid, Zxid)>,
     place: Place,
     record: RecordId,
 }
 
 impl<'h> Clues<'h> {
     pub fn gather(traffic: &Traffic<'h>, steps: &[Step], paths: &mut Paths) -> Clues<'h> {
+        let mut explained = Vec::<(Zxid, Zxid)>::new();
+        for &Step { zxid, .. } in steps.iter().filter(|step| !step.is_read()) {
+            let run = explained.pop_if(|(_, last)| last.0 + 1 == zxid.0);
+            explained.push((run.map_or(zxid, |(first, _)| first), zxid));
+        }
         let mut gatherer = Gatherer {
             clues: Clues { silence: Silence::gather(traffic, paths), ..Clues::default() },
             paths,
-            explained: steps.iter().filter(|step| !step.is_read()).map(|step| step.zxid).collect(),
+            explained,
             owners: HashMap::default(),
             ephemerals: HashMap::default(),
+            stamps: HashMap::default(),
             place: Place::default(),
             record: 0,
         };
@@ -104,6 +122,13 @@ impl<'h> Clues<'h> {
             parts(op.request, &reply.result)
                 .take(count)
                 .for_each(|part| gatherer.part(part, session));
+            if let Request::SetWatches(lists) = op.request {
+                let events = &traffic.connection(op).events;
+                let since_sent = &events[events.partition_point(|(id, _)| *id < op.sent)..];
+                for (_, event) in since_sent.iter().take_while(|(id, _)| *id < record) {
+                    gatherer.caught_up(lists, event);
+                }
+            }
         }
         for &(record, event) in traffic.connections.iter().flat_map(|c| &c.events) {
             let path = gatherer.paths.id(event.path.bytes());
@@ -119,18 +144,31 @@ impl<'h> Clues<'h> {
         self.timelines.iter().map(Vec::as_slice).enumerate()
     }
 
+    pub fn about(&self, path: PathId) -> &[Clue<'h>] {
+        self.timelines.get(path).map_or(&[], Vec::as_slice)
+    }
+
     /// The clues about `path` that come after the transaction `zxid`.
     pub fn after(&self, path: PathId, zxid: Zxid) -> &[Clue<'h>] {
-        let timeline = self.timelines.get(path).map_or(&[][..], Vec::as_slice);
+        let timeline = self.about(path);
         &timeline[timeline.partition_point(|clue| clue.place < (zxid, true))..]
+    }
+
+    pub fn listings(&self, path: PathId) -> &[(Place, RecordId, &'h StrList)] {
+        self.listings.get(&path).map_or(&[], Vec::as_slice)
     }
 
     /// Where the parent of `path` is next listed, and whether `path` is in that listing.
     pub fn next_listing(&self, path: PathId, zxid: Zxid, paths: &Paths) -> Option<(Place, bool)> {
-        let listings = self.listings.get(&paths.parent(path)?)?;
-        let (place, names) = listings.get(listings.partition_point(|(place, _)| place.0 < zxid))?;
+        let listings = self.listings(paths.parent(path)?);
+        let (place, _, names) =
+            listings.get(listings.partition_point(|(place, ..)| place.0 < zxid))?;
         Some((*place, names.iter().any(|name| name == Some(paths.name(path)))))
     }
+}
+
+pub fn sequence_number(name: &[u8]) -> Option<i32> {
+    str::from_utf8(name.last_chunk::<10>()?).ok()?.parse().ok()
 }
 
 impl<'h> Gatherer<'_, 'h> {
@@ -151,6 +189,16 @@ impl<'h> Gatherer<'_, 'h> {
         self.note(path, Fact::Deleted);
         self.note_above(path, Fact::Child(-1));
         self.owners.remove(&path);
+    }
+
+    /// `event` came while a setWatches of `lists` was waiting for its reply.
+    fn caught_up(&mut self, lists: &SetWatches, event: &WatchEvent) {
+        if (event.zxid, event.kind) == (NO_ZXID, NodeDataChanged)
+            && lists.data.iter().any(|text| text == event.path.raw())
+        {
+            let path = self.paths.id(event.path.bytes());
+            self.note(path, Fact::SetSince(lists.relative_zxid));
+        }
     }
 
     fn part(&mut self, part @ (request, result): Part<'h>, session: i64) {
@@ -205,10 +253,7 @@ impl<'h> Gatherer<'_, 'h> {
         }
         match (request, response) {
             (Request::Create(_), _) => {
-                let digits = self.paths.name(path).last_chunk::<10>().filter(|_| numbered);
-                if let Some(number) =
-                    digits.and_then(|digits| str::from_utf8(digits).ok()?.parse().ok())
-                {
+                if let Some(number) = sequence_number(self.paths.name(path)).filter(|_| numbered) {
                     self.note_above(path, Fact::Sequence(number));
                 }
                 self.note(path, Fact::Created);
@@ -225,7 +270,7 @@ impl<'h> Gatherer<'_, 'h> {
             (Request::Check { .. }, _) => self.note(path, Fact::Exists(true)),
             (_, Response::Children { names, .. }) => {
                 self.note(path, Fact::Children(names.len() as i32));
-                self.clues.listings.entry(path).or_default().push((self.place, names));
+                self.clues.listings.entry(path).or_default().push((self.place, self.record, names));
             }
             _ => {}
         }
@@ -239,17 +284,22 @@ impl<'h> Gatherer<'_, 'h> {
             written.data =
                 if let Response::Data { data, .. } = response { Some(data) } else { None };
         }
-        self.hint(stat.mzxid, written);
-        if stat.version != 0 {
+        if stat.mzxid != self.place.0 || self.place.1 {
+            self.hint(stat.mzxid, written);
+        }
+        // Most Stats repeat what the one before them has hinted.
+        let before = self.stamps.insert(path, (stat.czxid, stat.pzxid)).unwrap_or_default();
+        if stat.version != 0 && stat.czxid != before.0 {
             self.hint(stat.czxid, created);
         }
-        if stat.czxid != stat.pzxid {
+        if stat.czxid != stat.pzxid && (stat.czxid, stat.pzxid) != before {
             self.hint(stat.pzxid, children);
         }
     }
 
     fn hint(&mut self, zxid: Zxid, hint: Hint<'h>) {
-        if zxid <= Zxid::ZERO || self.explained.contains(&zxid) {
+        let run = || self.explained.get(self.explained.partition_point(|&(_, last)| last < zxid));
+        if zxid <= Zxid::ZERO || run().is_some_and(|&(first, _)| first <= zxid) {
             return;
         }
         let hints = self.clues.hints.entry(zxid).or_default();
@@ -277,6 +327,9 @@ impl<'h> Gatherer<'_, 'h> {
                 };
                 match kind {
                     NodeCreated => {
+                        if let Some(number) = sequence_number(self.paths.name(path)) {
+                            self.note_above(path, Fact::Numbered(number));
+                        }
                         self.note(path, Fact::Created);
                         self.note_above(path, Fact::Child(1));
                     }

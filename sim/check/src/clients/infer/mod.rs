@@ -1,11 +1,12 @@
 //! Checks a history of clients alone, where unknown outcomes, expiries and the reaper's deletes
 //! must be inferred.
 //!
-//! A search guesses the missing transactions, and the guess goes through the same replay as the
-//! servers' own list would. If that passes, the history holds. If not, the guess may be at fault,
-//! so a violation is reported only with a proof that no other guess would do.
+//! `placement`, and failing that `search`, guesses the missing transactions. The guess goes through
+//! the same replay as the servers' own list would. If that passes, the history holds. If not, the
+//! guess may be at fault, so a violation is reported only with a proof that no other would do.
 
 mod clues;
+mod placement;
 mod proof;
 mod search;
 mod silence;
@@ -18,8 +19,8 @@ use super::order::{self, Action, Step};
 use super::replay::Replay;
 use super::traffic::Traffic;
 use super::{Complaint, replay_all};
-use crate::Verdict;
-use crate::model::{PathId, Paths};
+use crate::model::{Model, PathId, Paths};
+use crate::{Verdict, Violation};
 use clues::Clues;
 use proof::Prover;
 use search::{Choice, Effort, End, Search};
@@ -28,18 +29,70 @@ use suspects::Suspects;
 /// Further attempts are made while they replay no more than this many steps in all.
 const RETRY_STEPS: usize = 1_000_000;
 const MAX_RETRIES: usize = 16;
+/// A history of more steps is first tested for what can be proved without a guess.
+const LONG: usize = 10_000;
+const VERY_LONG: usize = 40_000;
 
-/// `answered` are the requests that got a reply, in order.
-pub fn check<'h>(traffic: &Traffic<'h>, answered: &[Step<'h>]) -> Verdict {
-    let mut replay = Replay::new(traffic);
-    let suspects = Suspects::list(traffic, &mut replay.model.paths);
-    if suspects.all.is_empty() && !traffic.history.settings.reconfig_enabled {
-        return super::verdict(replay_all(traffic, answered));
+/// `answered` are the requests that got a reply, in order. Nothing is guessed unless they pass
+/// `plain_checks`.
+pub fn check<'h>(
+    traffic: &Traffic<'h>,
+    answered: &[Step<'h>],
+    plain_checks: impl FnOnce() -> Result<(), Violation> + Send,
+) -> Verdict {
+    let (mut replay, is_long) = (Replay::new(traffic), answered.len() > LONG);
+    let gather = || {
+        let suspects = Suspects::list(traffic, &mut replay.model.paths);
+        let is_complete = suspects.all.is_empty() && !traffic.history.settings.reconfig_enabled;
+        (!is_complete)
+            .then(|| (suspects, Clues::gather(traffic, answered, &mut replay.model.paths)))
+    };
+    let (suspects, clues) = match both(is_long, plain_checks, gather) {
+        (Err(violation), _) => return Verdict::Broken(violation),
+        (Ok(()), None) => return super::verdict(replay_all(traffic, answered)),
+        (Ok(()), Some(gathered)) => gathered,
+    };
+    let certain = |complaint: &Complaint, model: &Model| {
+        let (Complaint { paths: involved, during, .. }, paths) = (complaint, &model.paths);
+        let is_sure = |text: &Blob| {
+            paths.find(text.bytes()).is_none_or(|path| {
+                path != model.config && !suspects.cast_doubt(path, during.start, during.end, paths)
+            })
+        };
+        !involved.is_empty() && involved.iter().all(is_sure)
+    };
+    let prove = |paths: &Paths| {
+        Prover { traffic, answered, suspects: &suspects, clues: &clues, paths }.check().err()
+    };
+
+    let mut complaint = None;
+    let passes = |choices: &[_]| {
+        complaint = judge(traffic, answered, &suspects, &replay.model.paths, choices).err();
+        complaint.is_none()
+    };
+    // A search that fails names the property better than a proof does, but takes far longer.
+    let paths = &replay.model.paths;
+    let early_proof = || is_long.then(|| prove(paths)).flatten();
+    let guess = || placement::succeeds(&replay, answered, &suspects, &clues, passes);
+    match both(is_long, early_proof, guess) {
+        (Some(violation), _) => return Verdict::Broken(violation),
+        (None, true) => return Verdict::Held,
+        (None, false) => {}
     }
-    let clues = Clues::gather(traffic, answered, &mut replay.model.paths);
+    // Of a very long history the search makes more only by knowing of expiries and the reaper.
+    let is_very_long = answered.len() > VERY_LONG;
+    match complaint {
+        Some(it) if is_long && certain(&it, &replay.model) => return Verdict::Broken(it.violation),
+        Some(it) if is_very_long && suspects.writes.len() == suspects.all.len() => {
+            return Verdict::Undecided(it.violation);
+        }
+        _ => {}
+    }
+
     let retries = (RETRY_STEPS / answered.len().max(1)).min(MAX_RETRIES);
     let mut efforts = [Effort::Quick { attempt: 0 }, Effort::Thorough]
         .into_iter()
+        .filter(|&effort| effort != Effort::Thorough || !is_very_long)
         .chain((1..=retries).map(|attempt| Effort::Quick { attempt }));
     let mut obstacle = None;
     let verdict = efforts.find_map(|effort| {
@@ -48,22 +101,31 @@ pub fn check<'h>(traffic: &Traffic<'h>, answered: &[Step<'h>]) -> Verdict {
         let Err(complaint) = judge(traffic, answered, &suspects, paths, &choices) else {
             return Some(Verdict::Held);
         };
-        let Complaint { violation, paths: involved, during } = *complaint;
-        let certain = |text: &Blob| {
-            paths.find(text.bytes()).is_none_or(|path| {
-                path != replay.model.config
-                    && !suspects.cast_doubt(path, during.start, during.end, paths)
-            })
-        };
         let exhausted = (effort, end) == (Effort::Thorough, End::Exhausted);
-        if exhausted || !involved.is_empty() && involved.iter().all(certain) {
-            return Some(Verdict::Broken(violation));
+        if exhausted || certain(&complaint, &replay.model) {
+            return Some(Verdict::Broken(complaint.violation));
         }
-        obstacle.get_or_insert(violation);
-        let prover = Prover { traffic, suspects: &suspects, clues: &clues, paths };
-        (effort == Effort::Thorough).then(|| prover.check().err().map(Verdict::Broken)).flatten()
+        obstacle.get_or_insert(complaint.violation);
+        (effort == Effort::Thorough && !is_long)
+            .then(|| prove(paths).map(Verdict::Broken))
+            .flatten()
     });
     verdict.or(obstacle.map(Verdict::Undecided)).expect("each attempt ends in one or the other")
+}
+
+/// Does two jobs, if they are long then side by side.
+fn both<A: Send, B>(
+    are_long: bool,
+    one: impl FnOnce() -> A + Send,
+    other: impl FnOnce() -> B,
+) -> (A, B) {
+    if !are_long {
+        return (one(), other());
+    }
+    std::thread::scope(|scope| {
+        let (one, other) = (scope.spawn(one), other());
+        (one.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), other)
+    })
 }
 
 /// Replays the answered requests together with a guess.
@@ -79,16 +141,15 @@ fn judge(
         _ => Vec::new(),
     };
     let texts: Vec<Vec<u8>> = choices.iter().map(text).collect();
-    let mut steps = answered.to_vec();
-    steps.extend(choices.iter().zip(&texts).filter_map(|(&(zxid, choice), path)| {
+    let guessed = choices.iter().zip(&texts).filter_map(|(&(zxid, choice), path)| {
         let action = match choice {
             Choice::Nothing => None,
             Choice::Suspect(id) => suspects.all[id].action,
             Choice::Reap(_) => Some(Action::Reap { path }),
         };
         Some(Step { zxid, action: action? })
-    }));
-    order::sort(&mut steps);
+    });
+    let steps = order::merge(answered, guessed.collect());
     replay_all(traffic, &steps)
 }
 

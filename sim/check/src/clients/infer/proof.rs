@@ -1,19 +1,24 @@
 //! Contradictions that hold whatever became of the unknown outcomes. They need no search, so they
 //! are found anywhere in a history of any size.
 
-use zoosim_wire::{Blob, EventType, Request, Zxid};
+use std::cmp::Reverse;
+
+use foldhash::HashSet;
+use zoosim_wire::{Blob, Container, EventType, Request, Response, Stat, Zxid};
 
 use super::clues::{Clue, Clues, Fact, Hint};
 use super::sketch::Sketch;
 use super::suspects::{Suspects, steps_of};
 use crate::Property::*;
-use crate::clients::order::Action;
+use crate::clients::order::{Action, Step};
+use crate::clients::replay::{parts, subject};
 use crate::clients::traffic::Traffic;
 use crate::model::{PathId, Paths};
 use crate::{Entry, Violation};
 
 pub struct Prover<'a> {
     pub traffic: &'a Traffic<'a>,
+    pub answered: &'a [Step<'a>],
     pub suspects: &'a Suspects,
     pub clues: &'a Clues<'a>,
     pub paths: &'a Paths,
@@ -24,16 +29,145 @@ impl Prover<'_> {
         for (&zxid, hints) in &self.clues.hints {
             hints.iter().try_for_each(|hint| self.check_hint(zxid, hint))?;
         }
-        self.clues.timelines().try_for_each(|(path, timeline)| self.check_timeline(path, timeline))
+        for (path, timeline) in self.clues.timelines() {
+            self.check_timeline(path, timeline)?;
+            self.check_versions(path, timeline)?;
+            self.check_presence(path, timeline)?;
+            self.check_listings(path)?;
+        }
+        (0..self.answered.len()).try_for_each(|index| self.check_value(index))
+    }
+
+    /// A node exists from its `czxid` up to each `Stat` that gives that.
+    fn check_presence(&self, path: PathId, timeline: &[Clue]) -> Result<(), Violation> {
+        let mut absent = None::<&Clue>;
+        for clue in timeline {
+            match (clue.fact, absent) {
+                (Fact::Exists(false), _) => absent = Some(clue),
+                (Fact::Stat(stat), Some(absent)) if stat.czxid <= absent.place.0 => {
+                    return Err(self.missed(path, absent, (stat.czxid, clue)));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// So it is in each listing of its parent between the two.
+    fn check_listings(&self, parent: PathId) -> Result<(), Violation> {
+        if self.clues.listings(parent).is_empty() {
+            return Ok(());
+        }
+        let mut lives = Vec::<(Zxid, PathId, &Clue)>::new();
+        for child in self.paths.children(parent) {
+            for clue in self.clues.about(child) {
+                let Fact::Stat(stat) = clue.fact else { continue };
+                lives.pop_if(|life| (life.0, life.1) == (stat.czxid, child));
+                lives.push((stat.czxid, child, clue));
+            }
+        }
+        lives.sort_unstable_by_key(|&(born, child, _)| Reverse((born, child)));
+        let (mut alive, mut names) = (Vec::new(), HashSet::default());
+        for &(place, record, listing) in self.clues.listings(parent) {
+            alive.extend(std::iter::from_fn(|| lives.pop_if(|life| life.0 <= place.0)));
+            alive.retain(|(.., seen)| place <= seen.place);
+            names.clear();
+            names.extend(listing.iter().flatten());
+            let left_out =
+                alive.iter().find(|(_, child, _)| !names.contains(self.paths.name(*child)));
+            if let Some(&(born, child, seen)) = left_out {
+                let clue = &Clue { place, record, fact: Fact::Exists(false) };
+                return Err(self.missed(child, clue, (born, seen)));
+            }
+        }
+        Ok(())
+    }
+
+    fn missed(&self, path: PathId, absent: &Clue, (born, seen): (Zxid, &Clue)) -> Violation {
+        let message = format!(
+            "{} was not there at {}, though it was created at {born} and still there at {}.",
+            Blob::from(self.paths.text(path)),
+            absent.place.0,
+            seen.place.0
+        );
+        let property = if absent.place.1 { C4 } else { C1 };
+        self.traffic.violation(property, message, [absent.record, seen.record])
+    }
+
+    /// A read that names an answered write as its node's last change returns what that wrote.
+    fn check_value(&self, index: usize) -> Result<(), Violation> {
+        let (ops, earlier) = (&self.traffic.ops, &self.answered[..index]);
+        let Action::Read { op } = self.answered[index].action else { return Ok(()) };
+        let (Request::GetData { path, .. }, Some(Response::Data { data, stat })) =
+            (ops[op].request, ops[op].response())
+        else {
+            return Ok(());
+        };
+        let Some(&Step { zxid, action: Action::Write { op: write, refused } }) =
+            earlier.get(earlier.partition_point(|step| step.zxid < stat.mzxid))
+        else {
+            return Ok(());
+        };
+        let (write, is_system) = (&ops[write], path.bytes().starts_with(b"/zookeeper"));
+        let Some((_, reply)) = write.reply.filter(|_| zxid == stat.mzxid && !is_system) else {
+            return Ok(());
+        };
+        let mut on_path =
+            parts(write.request, &reply.result).filter(|&it| subject(it) == Some(path));
+        let wrote_it = on_path.any(|(request, _)| value(request) == Some(data));
+        // The empty path is another name for the root.
+        if wrote_it && refused.is_none() || path.bytes().len() <= 1 {
+            return Ok(());
+        }
+        let message = format!(
+            "{} returned a value that it says was written at {zxid}, and was not.",
+            ops[op].request
+        );
+        Err(self.traffic.violation(C4, message, write.records().chain(ops[op].records())))
+    }
+
+    /// In one life of a node each known write raises the version, and nothing does that leaves
+    /// `mzxid` as it was.
+    fn check_versions(&self, path: PathId, timeline: &[Clue]) -> Result<(), Violation> {
+        let (mut last, mut sets) = (None::<(&Stat, &Clue)>, 0);
+        for clue in timeline {
+            match clue.fact {
+                Fact::Set => sets += 1,
+                Fact::Created | Fact::Deleted => last = None,
+                Fact::Stat(stat) => {
+                    let before =
+                        last.replace((stat, clue)).filter(|(old, _)| old.czxid == stat.czxid);
+                    let sets = std::mem::take(&mut sets);
+                    let Some((old, since)) = before else { continue };
+                    let grown = stat.version.wrapping_sub(old.version);
+                    let is_untouched = stat.mzxid < since.place.0;
+                    if grown < sets || is_untouched && grown != 0 {
+                        let message = format!(
+                            "{} has version {} at {}, though it had {} at {} and {sets} known writes \
+                             came between.",
+                            Blob::from(self.paths.text(path)),
+                            stat.version,
+                            clue.place.0,
+                            old.version,
+                            since.place.0,
+                        );
+                        let property = if clue.place.1 { C4 } else { C1 };
+                        return Err(self.traffic.violation(
+                            property,
+                            message,
+                            [since.record, clue.record],
+                        ));
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
 
     /// A change that no reply accounts for needs a suspect.
     fn check_hint(&self, zxid: Zxid, hint: &Hint) -> Result<(), Violation> {
-        let writes = |step: &Request| match step {
-            Request::SetData { data, .. } => Some(data) == hint.data,
-            Request::Create(create) => Some(&create.data) == hint.data,
-            _ => false,
-        };
+        let writes = |step: &Request| value(step) == hint.data;
         let could = |id: usize| match self.suspects.all[id].action {
             _ if self.suspects.all[id].before <= zxid => false,
             Some(Action::Write { op, .. }) => {
@@ -91,5 +225,14 @@ impl Prover<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// The data that a step gives its node.
+fn value(step: &Request) -> Option<&Blob> {
+    match step {
+        Request::SetData { data, .. } => Some(data),
+        Request::Create(create) => Some(&create.data),
+        _ => None,
     }
 }

@@ -2,10 +2,10 @@
 //! though not impossible, since ACLs hide events.
 
 use foldhash::HashMap;
-use zoosim_wire::{Container, EventType, Request, WatchMode, Zxid};
+use zoosim_wire::{Container, EventType, Request, SetWatches, WatchMode, Zxid};
 
 use crate::clients::traffic::{Op, Traffic};
-use crate::model::{Effect, PathId, Paths};
+use crate::model::{PathId, Paths};
 
 /// How many of a path's watches to look back over.
 const RECENT: usize = 32;
@@ -54,6 +54,7 @@ impl Silence {
         let mut silence = Silence::default();
         for connection in &traffic.connections {
             let Some(last) = traffic.ops_of(connection).rev().find_map(Op::place) else { continue };
+            let last = connection.events.last().map_or(last.zxid, |(_, e)| e.zxid.max(last.zxid));
             // Going backwards, where each path's next event and next removal are.
             let (mut fired, mut removed) = (HashMap::default(), HashMap::default());
             let mut events = connection.events.iter().rev().peekable();
@@ -74,8 +75,16 @@ impl Silence {
                 }
                 for (path, scope, lasting) in watches(op) {
                     let ends = [fired.get(&(path, scope)).filter(|_| !lasting), removed.get(path)];
-                    let until = ends.into_iter().flatten().copied().fold(last.zxid, Zxid::min);
-                    silence.0.entry((paths.id(path), scope)).or_default().push((place.zxid, until));
+                    let until = ends.into_iter().flatten().copied().fold(last, Zxid::min);
+                    let since = match op.request {
+                        Request::SetWatches(lists) if !lasting && !is_awaited(lists, path) => {
+                            lists.relative_zxid.min(place.zxid)
+                        }
+                        _ => place.zxid,
+                    };
+                    if since < until {
+                        silence.0.entry((paths.id(path), scope)).or_default().push((since, until));
+                    }
                 }
             }
         }
@@ -84,11 +93,10 @@ impl Silence {
         silence
     }
 
-    /// Whether some watch would have reported this effect of the transaction `zxid`.
-    pub fn is_broken_by(&self, effect: &Effect, zxid: Zxid, paths: &Paths) -> bool {
-        let own = scopes(effect.kind).iter().map(|&scope| (effect.path, scope));
-        let above =
-            paths.lineage(effect.path).filter(|_| effect.kind != EventType::NodeChildrenChanged);
+    /// Whether some watch would have reported such a change by the transaction `zxid`.
+    pub fn is_broken_by(&self, path: PathId, kind: EventType, zxid: Zxid, paths: &Paths) -> bool {
+        let own = scopes(kind).iter().map(|&scope| (path, scope));
+        let above = paths.lineage(path).filter(|_| kind != EventType::NodeChildrenChanged);
         own.chain(above.map(|path| (path, Scope::Subtree))).filter_map(|key| self.0.get(&key)).any(
             |stretches| {
                 let begun = &stretches[..stretches.partition_point(|&(set, _)| set < zxid)];
@@ -96,6 +104,11 @@ impl Silence {
             },
         )
     }
+}
+
+/// A node that comes and goes before setWatches asks for it leaves no event.
+fn is_awaited(lists: &SetWatches, path: &[u8]) -> bool {
+    lists.exist.iter().any(|text| text == Some(path))
 }
 
 fn scopes(kind: EventType) -> &'static [Scope] {

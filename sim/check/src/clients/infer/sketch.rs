@@ -77,6 +77,10 @@ fn apart(a: i32, b: i32) -> i64 {
 impl Sketch {
     /// Moves past a clue. Returns about how many changes are missing for it to be true.
     pub fn follow(&mut self, clue: &Clue) -> i64 {
+        // These are only likely, so no proof may rest on them.
+        if let Fact::SetSince(_) | Fact::Numbered(_) = clue.fact {
+            return 0;
+        }
         let Some(node) = &mut self.0 else {
             if let Fact::Created = clue.fact {
                 self.0 = Some(Counters {
@@ -90,7 +94,7 @@ impl Sketch {
         };
         let children = |count| node.children.map_or(0, |children| apart(children, count));
         match clue.fact {
-            Fact::Exists(true) => return 0,
+            Fact::Exists(true) | Fact::SetSince(_) | Fact::Numbered(_) => return 0,
             Fact::Exists(false) | Fact::Created => return 1 + children(0),
             Fact::Stat(stat) if stat.czxid != node.czxid => return 1 << 41,
             Fact::Stat(stat) => {

@@ -117,7 +117,7 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
         let start = self.replay.model.mark();
         let (mut best, mut kept, mut furthest) = (Vec::new(), 0, None);
         let (mut limit, mut changed, mut concerned) = (0, usize::MAX, Vec::new());
-        let total = 100 * self.steps.len() + 4 * PATIENCE;
+        let total = self.most_work();
         let end = loop {
             let stuck = self.advance();
             if stuck.is_none() || Some(self.cursor) > furthest {
@@ -147,11 +147,18 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
         (end, best)
     }
 
+    fn most_work(&self) -> usize {
+        (100 * self.steps.len()).min(10 * self.steps.len() + 4 * PATIENCE) + 4 * PATIENCE
+    }
+
     /// Goes on to the end of the history, or to a dead end, and then returns the paths at fault.
     fn advance(&mut self) -> Option<Vec<PathId>> {
         loop {
             let (index, decided) = self.cursor;
             if decided < self.last_free() {
+                if self.work > self.most_work() && !self.frames.is_empty() {
+                    return Some(Vec::new());
+                }
                 let zxid = Zxid(decided.0 + 1);
                 let pinned = self.pinned.get(&zxid).copied().filter(|&choice| self.is_free(choice));
                 let Some(choice) = pinned.or_else(|| self.options(zxid, &[]).first().copied())

@@ -53,6 +53,7 @@ impl Search<'_, '_, '_> {
         let mortals = focus.iter().chain(model.mortals.iter().rev().take(count));
         choices.extend(mortals.filter(reapable).map(|&path| Choice::Reap(path)));
         if focus.is_empty() && !thorough {
+            self.work += choices.len() / 8;
             choices.retain(|&choice| self.may_be_needed(zxid, choice));
         }
 
@@ -97,8 +98,8 @@ impl Search<'_, '_, '_> {
                 .all(|hint| self.replay.model.effects.iter().any(|effect| hint.fits(effect)));
         let model = &self.replay.model;
         let unreported = |effect: &Effect| {
-            !hints.iter().any(|hint| hint.fits(effect))
-                && self.clues.silence.is_broken_by(effect, zxid, &model.paths)
+            !hints.iter().any(|hint| (hint.path, hint.kind) == (effect.path, effect.kind))
+                && self.clues.silence.is_broken_by(effect.path, effect.kind, zxid, &model.paths)
         };
         let noisy = fits && model.effects.iter().any(unreported);
         let changed = model.changed_since(mark).filter(|_| fits);
