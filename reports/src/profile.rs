@@ -60,6 +60,7 @@ impl ProfileReport<'_> {
         let p99 = self.stages("p99", |stage| stage.p99_ms);
         let stages = [
             Block::Bars(bars),
+            Block::Subheading("Mean ms".into()),
             self.stages("mean", |stage| stage.mean_ms).into(),
             Block::Folded("The 99th percentile of each stage".into(), vec![p99.into()]),
             Block::Folded("What the stages mean".into(), vec![meanings]),

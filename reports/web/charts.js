@@ -62,6 +62,14 @@ function shape(tag, attributes, ...children) {
 }
 
 /**
+ * Short enough for the margin of a plot.
+ * @param {number} tick
+ */
+function tickLabel(tick) {
+  return tick < 10_000 ? figure(tick) : tick.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+}
+
+/**
  * Ticks that enclose `values`, and where a value lies between the pixels `from` and `to`.
  * @param {Axis} axis
  * @param {number[]} values
@@ -98,12 +106,12 @@ export function drawPlot({ x, y, series }) {
   for (const tick of across.ticks) {
     const at = across.place(tick);
     plot.append(shape("line", { x1: at, x2: at, y1: top, y2: bottom }));
-    plot.append(shape("text", { x: at, y: bottom + 17, ...centred }, figure(tick)));
+    plot.append(shape("text", { x: at, y: bottom + 17, ...centred }, tickLabel(tick)));
   }
   for (const tick of up.ticks) {
     const at = up.place(tick);
     plot.append(shape("line", { x1: left, x2: right, y1: at, y2: at }));
-    plot.append(shape("text", { x: left - 6, y: at + 4, "text-anchor": "end" }, figure(tick)));
+    plot.append(shape("text", { x: left - 6, y: at + 4, "text-anchor": "end" }, tickLabel(tick)));
   }
   series.forEach(([name, points], index) => {
     const colour = seriesColour(index);

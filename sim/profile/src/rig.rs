@@ -69,7 +69,7 @@ pub enum RigError {
     InFlight(usize),
     #[error(
         "{0} writes in flight would put over {gib} GiB on the simulated disks; \
-         take fewer, or smaller values",
+         take fewer with --in-flight, or smaller values",
         gib = MOST_BYTES >> 30
     )]
     TooLarge(usize),
