@@ -127,8 +127,12 @@ pub fn details(failure: &Failure) -> String {
 
 /// Of its plan.
 pub(crate) fn size(failure: &Failure) -> String {
-    let size = |faults: usize, ops: usize| {
-        format!("{} and {}", counted(faults as u64, "fault"), counted(ops as u64, "operation"))
+    // An application's operations are in its code, and not in its plan.
+    let size = |faults: usize, ops: usize| match failure.original_ops {
+        0 => counted(faults as u64, "fault"),
+        _ => {
+            format!("{} and {}", counted(faults as u64, "fault"), counted(ops as u64, "operation"))
+        }
     };
     let (now, was) =
         (size(failure.faults, failure.ops), size(failure.original_faults, failure.original_ops));

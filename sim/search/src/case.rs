@@ -11,7 +11,7 @@ use zoosim_server::hooks::Bug;
 use zoosim_world::{Outcome, Plan};
 
 use crate::input::Document;
-use crate::source::find_application;
+use crate::source::built_in_application;
 use crate::{Digest, InputError};
 
 /// It holds the plan itself, so it keeps its meaning when the making of plans changes.
@@ -52,7 +52,13 @@ impl Case {
     ) -> Result<Case, InputError> {
         let mut case: Case = document.parse()?;
         if let Some(application) = &mut case.plan.application {
-            let code = find_application(&application.name, own);
+            let code = match own.filter(|own| own.name() == application.name) {
+                _ if !application.own => built_in_application(&application.name),
+                Some(own) => Ok(own.clone()),
+                None => Err("this application is a test's own, and replays in that test: \
+                             run `ZOOSIM_REPLAY=FILE cargo test`"
+                    .into()),
+            };
             application.code =
                 Some(code.map_err(|it| document.error_in("plan.application.name", it))?);
         }

@@ -114,18 +114,11 @@ impl Source {
     }
 }
 
-/// The caller's `own` application, or else a built-in one.
-pub(crate) fn find_application(
-    name: &str,
-    own: Option<&AnyApplication>,
-) -> Result<AnyApplication, String> {
-    let known: Vec<_> = own.cloned().into_iter().chain(applications()).collect();
+pub(crate) fn built_in_application(name: &str) -> Result<AnyApplication, String> {
+    let known = applications();
     let found = known.iter().find(|it| it.name().eq_ignore_ascii_case(name.trim()));
     found.cloned().ok_or_else(|| {
         let hint = input::suggest(name, known.iter().map(AnyApplication::name));
-        format!(
-            "there is no application {name:?} in this program. One of your own replays in its \
-             test, with `ZOOSIM_REPLAY=FILE cargo test`.{hint}"
-        )
+        format!("there is no application {name:?} among the built-in ones.{hint}")
     })
 }

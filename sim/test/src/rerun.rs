@@ -63,7 +63,7 @@ impl Rerun {
 fn is_for_another(file: &Path, application: &str) -> bool {
     let table = fs::read_to_string(file).ok().and_then(|it| it.parse::<toml::Table>().ok());
     let name = table.as_ref().and_then(|it| it.get("plan")?.get("application")?.get("name"));
-    name.and_then(toml::Value::as_str).is_some_and(|it| !it.eq_ignore_ascii_case(application))
+    name.and_then(toml::Value::as_str).is_some_and(|it| it != application)
 }
 
 #[cfg(test)]

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use zoosim_app::AnyApplication;
-use zoosim_scenarios::{Dice, WorkloadSpec};
+use zoosim_scenarios::Dice;
 use zoosim_world::{ActorPlan, ApplicationPlan};
 
 use super::Stream;
+use crate::scenario::settings::Settings;
 
 pub fn draw(
     code: &AnyApplication,
-    workload: &WorkloadSpec,
+    settings: &Settings,
     tick: Duration,
     dice: &mut Stream,
 ) -> ApplicationPlan {
@@ -18,9 +19,14 @@ pub fn draw(
     for role in code.roles() {
         for _ in 0..dice.between(*role.count.start() as u64, *role.count.end() as u64) {
             let id = ApplicationPlan::FIRST_ACTOR + actors.len() as u32;
-            let timeout = tick * workload.timeout_ticks.draw(dice);
+            let timeout = tick * settings.workload.timeout_ticks.draw(dice);
             actors.push(ActorPlan { id, role: role.name.into(), timeout });
         }
     }
-    ApplicationPlan { name: code.name().into(), actors, code: Some(code.clone()) }
+    ApplicationPlan {
+        name: code.name().into(),
+        own: settings.application.is_none(),
+        actors,
+        code: Some(code.clone()),
+    }
 }

@@ -27,7 +27,7 @@ impl Scenario {
         plan.application = settings
             .code
             .as_ref()
-            .map(|code| actors::draw(code, &settings.workload, plan.ensemble.tick, &mut for_work));
+            .map(|code| actors::draw(code, settings, plan.ensemble.tick, &mut for_work));
         let mut random = faults::draw(&settings.faults, &plan, &mut for_faults);
         plan.faults = [&settings.script[..], &random].concat();
         plan.clients = zoosim_scenarios::generate(

@@ -11,7 +11,7 @@ use zoosim_world::{ApplicationPlan, Ensemble, Fault, FaultKind, Plan, PlanError,
 use super::Time;
 use super::keys::{self, KeyVisitor};
 use super::settings::{EnsembleSpec, FaultsSpec, Key, Settings, USUAL_DURATION};
-use crate::source::find_application;
+use crate::source::built_in_application;
 
 type Checked = Result<(), PlanError>;
 
@@ -32,9 +32,7 @@ fn within<T: Ranged + Debug>(key: &str, pick: &Pick<T>, range: RangeInclusive<T>
 impl Settings {
     pub(super) fn bind(&mut self, own: Option<&AnyApplication>) -> Checked {
         self.code = match &self.application {
-            Some(name) => {
-                Some(find_application(name, own).map_err(|it| refuse("application", it))?)
-            }
+            Some(name) => Some(built_in_application(name).map_err(|it| refuse("application", it))?),
             None => own.cloned(),
         };
         let roles = self.code.iter().flat_map(AnyApplication::roles);

@@ -9,6 +9,9 @@ use zoosim_app::{ActorId, AnyApplication};
 #[serde(deny_unknown_fields)]
 pub struct ApplicationPlan {
     pub name: String,
+    /// It is a test's own, though a built-in one may have the same name.
+    #[serde(default, skip_serializing_if = "super::is_default")]
+    pub own: bool,
     pub actors: Vec<ActorPlan>,
     /// No file can hold it, so whoever reads a plan finds it by `name`.
     #[serde(skip)]
