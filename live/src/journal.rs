@@ -1,10 +1,10 @@
 //! All that is noted about one ensemble's life.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 use std::time::Duration;
 
-use zoosim_check::{ConnectionId, Entry, Property, Record, Violation};
+use zoosim_check::{ConnectionId, Entry, Property, Record, ServerId, Violation};
 use zoosim_player::Recorder;
 use zoosim_reports::timeline::{Band, Strike};
 use zoosim_wire::Zxid;
@@ -19,6 +19,8 @@ pub struct Journal {
     pub phases: Vec<(Duration, &'static str)>,
     /// Those that some server or client showed, each of which had a leader.
     pub epochs: BTreeSet<u32>,
+    /// By the epoch of the zxid that each showed while it led.
+    pub leaders: BTreeMap<u32, ServerId>,
     /// As the servers give it.
     pub version: Option<String>,
     /// Requests that got a reply, and the successful writes among them.

@@ -3,11 +3,13 @@
 use std::cell::Cell;
 use std::path::Path;
 use std::rc::Rc;
+use std::time::Duration;
 use std::{fs, io};
 
 use zoosim_check::{Property, ServerId};
 use zoosim_player::Client;
-use zoosim_scenarios::ClientPlan;
+use zoosim_scenarios::{Action, ClientPlan, Step};
+use zoosim_wire::{CreateMode, Request};
 use zoosim_world::{FIRST_PROBE, Party, Plan, Seat};
 
 use crate::clients::{Guest, Order};
@@ -21,6 +23,7 @@ const GRACE: u32 = 60;
 pub const WITNESS: u32 = FIRST_PROBE - 1000;
 /// In ticks. A client with a short timeout is soon back after an election.
 const WITNESS_TIMEOUT: u32 = 6;
+const PLANTER_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Round<'a> {
     stage: &'a Rc<Stage>,
@@ -39,9 +42,27 @@ impl<'a> Round<'a> {
             let witness = Client::witness(id, server, WITNESS_TIMEOUT * self.stage.plan.tick);
             Guest::start(self.stage, id, witness);
         }
+        self.plant().await?;
         self.work().await?;
         self.read_back(&self.stage.ids()).await?;
         self.hand_over(seed, roll_back).await
+    }
+
+    /// A workload begins by making the nodes that it works on. Were those requests lost while the
+    /// servers warm up, most others would only be refused. So they are also sent ahead.
+    async fn plant(&self) -> Result<(), Halt> {
+        let steps = self.plan.clients.iter().flat_map(|client| &client.steps);
+        let is_seedling = |step: &&Step| match &step.action {
+            Action::Send(Request::Create(create)) => {
+                step.at.is_zero() && create.mode() == Some(CreateMode::Persistent)
+            }
+            _ => false,
+        };
+        let steps = steps.filter(is_seedling).cloned().collect();
+        let plan = ClientPlan { steps, timeout: PLANTER_TIMEOUT, ..ClientPlan::default() };
+        let planter = self.errand(|id| Client::new(&ClientPlan { id, ..plan }, &self.stage.ids()));
+        planter.tell(Order::Finish);
+        self.stage.expect(Property::L1, "No write had completed", || planter.is_done()).await
     }
 
     async fn work(&self) -> Result<(), Halt> {

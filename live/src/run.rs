@@ -66,6 +66,10 @@ impl Live {
             let ending = tasks.block_on(&runtime, interrupt.unless(round));
             drop(tasks);
             let is_interrupted = ending.is_none();
+            if is_interrupted && stage.journal.borrow().records.is_empty() {
+                report.summary.ended = Ending::Interrupt;
+                break;
+            }
             let run = self.judge(seed, &plan, stage, ending.unwrap_or(Ok(())), &report)?;
             progress(&report.add(self, run)?);
             report.summary.ended = match left() {
@@ -142,7 +146,7 @@ impl Live {
         stage.servers.borrow_mut().iter_mut().for_each(|server| server.kill());
         let promises = report.promises.unwrap_or(Promises::Apache);
         let (settings, records) =
-            (promises.settings(&plan.ensemble), std::mem::take(&mut journal.records));
+            (promises.settings(&plan.ensemble, &journal), std::mem::take(&mut journal.records));
         // A program's requests are in no history, and were counted as they passed.
         let service = Service::of(&records, 0.0);
         journal.ops += service.reads.count() + service.writes.count();

@@ -191,6 +191,9 @@ impl Stage {
                 {
                     (server.mode, server.zxid) = (status.mode, status.zxid);
                     journal.saw(status.zxid);
+                    if status.mode == Mode::Leading {
+                        journal.leaders.entry(status.zxid.epoch()).or_insert(id);
+                    }
                     journal.version = journal.version.take().or(status.version);
                 }
                 matches!(server.mode, Mode::Leading | Mode::Following)

@@ -17,7 +17,15 @@ pub fn outline(totals: &Totals) -> String {
 impl Report {
     pub(crate) fn introduction(&self) -> String {
         let promises = self.promises.map_or("", |promises| promises.in_words());
-        format!("The servers are version {}. They are held to {promises}.", self.version())
+        let version = self.version();
+        let is_older =
+            ["3.4.", "3.5.", "3.6.", "3.7.", "3.8."].iter().any(|it| version.starts_with(it));
+        let caveat = if is_older {
+            " The model is that of 3.9, so differences may raise alarms."
+        } else {
+            ""
+        };
+        format!("The servers are version {version}. They are held to {promises}.{caveat}")
     }
 
     fn version(&self) -> String {
@@ -29,7 +37,8 @@ impl Report {
         let list = |items: Vec<String>| (!items.is_empty()).then(|| wrapped(items, INDENT));
         let struck = totals.faults.iter().filter(|(_, count)| **count > 0);
         let struck = list(struck.map(|(id, count)| format!("{id} {count}")).collect());
-        let shown = self.rounds.iter().find(|it| it.verdict == "broken").or(self.rounds.last());
+        // A failure names its own files.
+        let shown = self.rounds.last().filter(|last| last.history.is_none() || totals.failed == 0);
         let rows = [
             ("server", Some(self.version())),
             ("held to", self.promises.map(|promises| promises.in_words().into())),

@@ -287,6 +287,13 @@ fn a_hop_sends_what_is_queued_first() {
 }
 
 #[test]
+fn apaches_refusal_of_a_session_in_read_only_mode_is_a_lost_connection() {
+    let mut bench = Bench::new(Settings { read_only: true, ..Settings::default() });
+    bench.reply(0, 5, ErrorCode::NotReadOnly);
+    bench.expect(&["close Closed", "dial 1", "hello 0 seen 0x0"]);
+}
+
+#[test]
 fn a_read_only_server_is_left_in_time_and_a_session_that_it_made_is_not_resumed() {
     let mut bench = Bench::new(Settings { read_only: true, ..Settings::default() });
     bench.welcome(7, true);

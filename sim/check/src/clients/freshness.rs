@@ -1,23 +1,26 @@
 //! The zxids in replies, against the order of sending and against real time: C3, C5, C6 and C7, and
 //! the real-time half of C1. Whether a reply fits its zxid is for the replay to say.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 use zoosim_wire::{Request, Zxid};
 
 use super::traffic::{Class, Connection, Op, Seen, Traffic};
 use crate::Property::{self, *};
-use crate::{SyncPromise, Violation};
+use crate::{ServerId, SyncPromise, Violation};
 
 pub fn check(traffic: &Traffic) -> Result<(), Violation> {
     // What each client has seen in each of its sessions, in the order of the replies.
     let mut seen: HashMap<(u32, i64), Vec<Seen>> = HashMap::default();
+    let mut leaders = traffic.history.settings.leaders.clone();
     for connection in &traffic.connections {
         let earlier = seen.entry((connection.open.client, connection.session)).or_default();
         let known = earlier.partition_point(|seen| seen.record < connection.opened);
         let carried = known.checked_sub(1).map(|last| earlier[last]).unwrap_or_default();
         let declared =
             Seen { zxid: connection.open.handshake.last_zxid_seen, record: connection.opened };
-        check_connection(traffic, connection, carried.max(declared))?;
+        check_connection(traffic, connection, carried.max(declared), &mut leaders)?;
 
         // Pings do not raise a client's last seen zxid.
         let requests = traffic.ops_of(connection).filter(|op| *op.request != Request::Ping);
@@ -37,6 +40,7 @@ fn check_connection(
     traffic: &Traffic,
     connection: &Connection,
     carried: Seen,
+    leaders: &mut BTreeMap<u32, ServerId>,
 ) -> Result<(), Violation> {
     let (mut previous, mut written, mut sync) = (carried, None::<Seen>, None::<&Op>);
     for op in traffic.ops_of(connection) {
@@ -62,7 +66,9 @@ fn check_connection(
             return broke(C5, because, &[previous.record, connection.opened]);
         } else if matches!(op.request, Request::Sync { .. }) {
             sync = op.response().map_or(sync, |_| Some(op));
-        } else if let Some(sync) = sync.filter(|sync| is_stale(traffic, sync, op, zxid)) {
+        } else if let Some(sync) = sync.filter(|sync| is_stale(traffic, sync, op, zxid))
+            && !is_lagging_leader(traffic, sync, leaders)
+        {
             let because =
                 format!("it follows a sync that was sent after {} was seen", sync.floor.zxid);
             return broke(
@@ -82,6 +88,21 @@ fn is_stale(traffic: &Traffic, sync: &Op, read: &Op, zxid: Zxid) -> bool {
         SyncPromise::Weak => sync.floor.zxid.epoch() == zxid.epoch(),
     };
     owed && zxid < sync.floor.zxid && *read.request != Request::Ping
+}
+
+/// Apache's leader takes a sync for a read, which may overtake commits that its followers have
+/// already applied. In an epoch whose leader is not known, the first server to do so is taken for it.
+fn is_lagging_leader(traffic: &Traffic, sync: &Op, leaders: &mut BTreeMap<u32, ServerId>) -> bool {
+    let (history, server) = (traffic.history, traffic.connection(sync).open.server);
+    let has_applied = || {
+        let shown_on = history.records[sync.floor.record].connection;
+        let mut own = traffic.connections.iter().filter(|other| other.open.server == server);
+        own.any(|other| history.records[other.opened].connection == shown_on)
+    };
+    history.settings.apache
+        && history.settings.sync == SyncPromise::Weak
+        && !has_applied()
+        && *leaders.entry(sync.floor.zxid.epoch()).or_insert(server) == server
 }
 
 /// A write comes after all that any client had seen when it was sent.

@@ -3,6 +3,7 @@
 mod file;
 mod lines;
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::time::Duration;
 
@@ -34,8 +35,12 @@ pub struct History {
 pub struct Settings {
     pub sync: SyncPromise,
     /// Allow Apache ZooKeeper's habits: setWatches reports changes to unreadable nodes, a read may
-    /// follow its session's end, and a read-only server may show writes that were never committed.
+    /// follow its session's end, a read-only server may show writes that were never committed, and
+    /// with a weak `sync` the leader answers one without applying all that it has committed.
     pub apache: bool,
+    /// Who led each epoch, as far as is known. It narrows the last of those habits.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub leaders: BTreeMap<u32, ServerId>,
     pub extended_types: bool,
     pub enforce_quota: bool,
     pub reconfig_enabled: bool,

@@ -260,6 +260,24 @@ fn deposed_leader_may_answer_a_weak_sync() {
 }
 
 #[test]
+fn only_apaches_leader_may_lag_behind_its_commits() {
+    let once = "a create /x -> /x @10 \n b sync / -> / @3 \n b get /x -> NoNode @3";
+    let twice = format!("{once} \n c sync / -> / @3 \n c get /x -> NoNode @3");
+    let once = format!("{once} \n c ping -> ok @3");
+    let apache = |sync, leaders: &[(u32, u64)]| Settings {
+        apache: true,
+        sync,
+        leaders: leaders.iter().copied().collect(),
+        ..Settings::default()
+    };
+    check_with(apache(SyncPromise::Weak, &[]), [None; 2], &once);
+    check_with(apache(SyncPromise::Weak, &[(0, 2)]), [None; 2], &once);
+    check_with(apache(SyncPromise::Weak, &[(0, 1)]), [Some(C7); 2], &once);
+    check_with(apache(SyncPromise::Weak, &[]), [Some(C7); 2], &twice);
+    check_with(apache(SyncPromise::Strong, &[]), [Some(C7); 2], &once);
+}
+
+#[test]
 fn unknown_write_lands_after_a_later_one() {
     let script = "
         a create /x @11
