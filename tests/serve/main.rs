@@ -12,6 +12,7 @@ mod migration;
 mod monitor;
 mod operating;
 mod overload;
+mod queue;
 mod reconfig;
 mod security;
 mod starting;
