@@ -6,7 +6,7 @@ use zoosim_app::{Actor, ActorId, Application, Lifecycle, Outcome};
 use zoosim_client::{Client, ErrorCode};
 
 use super::overlord_rules as rules;
-use super::routine::{Finding, before, dawdle, one_in, rounds, settle, shaken};
+use super::routine::{Finding, before, dawdle, one_in, rounds, settle_backlog, shaken};
 use crate::overlord::{Admin, Control, Kind, Unit, View, run_agent, run_resource, survey, watch};
 
 #[derive(Debug, Default)]
@@ -156,28 +156,21 @@ async fn admin(zk: Client, actor: Actor<Ledger>) -> Outcome {
 
 async fn at_rest(zk: Client, actor: Actor<Ledger>) -> Outcome {
     let admin = Admin::open(&zk).await?;
-    // A backlog may take long, so the wait starts over while tasks are performed.
-    loop {
-        let performed = actor.read(|ledger| ledger.performed.len());
-        let outcome = settle(&zk, async || {
-            let truth = survey(&zk).await?;
-            for agent in truth.keys().filter(|unit| unit.kind == Kind::Agent) {
-                admin.sweep(&agent.name).await?;
-            }
-            for (unit, entry) in &truth {
-                let left = admin.commands(unit).await?;
-                if !left.is_empty() || entry.is_missing() != (unit.name == "doomed") {
-                    return Ok(Some(format!("{unit} is {entry:?}, and has {left:?}")));
-                }
-            }
-            let views: Vec<_> = actor.read(|ledger| ledger.views.values().cloned().collect());
-            let agree =
-                views.len() >= actor.count("monitor") && views.iter().all(|it| *it == truth);
-            Ok((!agree).then(|| format!("admins see {views:?}, not {truth:?}")))
-        })
-        .await;
-        if outcome.is_ok() || performed == actor.read(|ledger| ledger.performed.len()) {
-            return outcome;
+    let done = || actor.read(|ledger| ledger.performed.len());
+    settle_backlog(&zk, done, async || {
+        let truth = survey(&zk).await?;
+        for agent in truth.keys().filter(|unit| unit.kind == Kind::Agent) {
+            admin.sweep(&agent.name).await?;
         }
-    }
+        for (unit, entry) in &truth {
+            let left = admin.commands(unit).await?;
+            if !left.is_empty() || entry.is_missing() != (unit.name == "doomed") {
+                return Ok(Some(format!("{unit} is {entry:?}, and has {left:?}")));
+            }
+        }
+        let views: Vec<_> = actor.read(|ledger| ledger.views.values().cloned().collect());
+        let agree = views.len() >= actor.count("monitor") && views.iter().all(|it| *it == truth);
+        Ok((!agree).then(|| format!("admins see {views:?}, not {truth:?}")))
+    })
+    .await
 }

@@ -11,7 +11,7 @@ use zoosim_client::recipes::{Message, PriorityQueue};
 use zoosim_client::{Client, Op, Result};
 
 use super::record::{no_herd, values};
-use super::routine::{Finding, dawdle, harried, one_in, rounds, settle, shaken};
+use super::routine::{Finding, dawdle, harried, one_in, rounds, settle_backlog, shaken};
 
 pub const QUEUE: &str = "/app/queue";
 pub const FINISHED: &str = "/app/finished";
@@ -205,20 +205,14 @@ async fn handle(zk: &Client, actor: &Actor<Ledger>, asked: u64, message: Message
 }
 
 async fn drained(zk: Client, actor: Actor<Ledger>) -> Outcome {
-    // Slow hardware may need long for a backlog, so the wait starts over while that shrinks.
-    loop {
-        let acked = actor.read(|ledger| ledger.acked.len());
-        let outcome = settle(&zk, async || {
-            let all = zk.count_descendants(QUEUE).await?;
-            let idle = zk.exists(&format!("{QUEUE}/idle")).await?;
-            let waiting = idle.map_or(0, |stat| stat.num_children as usize);
-            let left = all.saturating_sub(3 + usize::from(idle.is_some()) + waiting);
-            let wrong = left > 0 || waiting > actor.count("consumer");
-            Ok(wrong.then(|| format!("{left} nodes are left, and {waiting} consumers wait")))
-        })
-        .await;
-        if outcome.is_ok() || acked == actor.read(|ledger| ledger.acked.len()) {
-            return outcome;
-        }
-    }
+    let done = || actor.read(|ledger| ledger.acked.len());
+    settle_backlog(&zk, done, async || {
+        let all = zk.count_descendants(QUEUE).await?;
+        let idle = zk.exists(&format!("{QUEUE}/idle")).await?;
+        let waiting = idle.map_or(0, |stat| stat.num_children as usize);
+        let left = all.saturating_sub(3 + usize::from(idle.is_some()) + waiting);
+        let wrong = left > 0 || waiting > actor.count("consumer");
+        Ok(wrong.then(|| format!("{left} nodes are left, and {waiting} consumers wait")))
+    })
+    .await
 }

@@ -104,3 +104,17 @@ pub async fn settle(
     }
     wrong().await?.map_or(Ok(()), |wrong| Err(wrong.into()))
 }
+
+/// Like [`settle`], for work that may take long: the wait starts over whenever `done` has grown.
+pub async fn settle_backlog(
+    zk: &Client,
+    done: impl Fn() -> usize,
+    mut wrong: impl AsyncFnMut() -> Result<Option<String>>,
+) -> Outcome {
+    loop {
+        let (before, outcome) = (done(), settle(zk, &mut wrong).await);
+        if outcome.is_ok() || done() == before {
+            return outcome;
+        }
+    }
+}

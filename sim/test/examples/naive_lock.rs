@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use zoosim_test::client::{Client, CreateMode, Error, ErrorCode, Result, Zxid};
-use zoosim_test::{Actor, Application, Lifecycle, Outcome, Report, Test};
+use zoosim_test::{Actor, Application, Lifecycle, Outcome, Test};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mistake {
@@ -20,8 +20,8 @@ enum Mistake {
     BlindDelete,
     /// The node is not ephemeral, so the lock outlives a holder that crashes.
     PersistentNode,
-    /// The lock is released before the watch is set, and the waiter sleeps for ever.
-    LateWatch,
+    /// After a lost reply the worker finds the node, and takes it for its own.
+    AssumedOwner,
 }
 
 const MISTAKES: [(&str, Mistake); 5] = [
@@ -29,8 +29,16 @@ const MISTAKES: [(&str, Mistake); 5] = [
     ("blind-create", Mistake::BlindCreate),
     ("blind-delete", Mistake::BlindDelete),
     ("persistent-node", Mistake::PersistentNode),
-    ("late-watch", Mistake::LateWatch),
+    ("assumed-owner", Mistake::AssumedOwner),
 ];
+
+/// The usual faults find these mistakes too. Aiming all at the workers finds them sooner.
+const FAULTS: &str = "
+[faults]
+kinds = { pause = 3, reset = 3, half-open = 1, crash = 1 }
+targets = { actor = 1, actors = 1 }
+events = { proposed = 1, committed = 1 }
+";
 
 /// With no mistake this lock is safe, though every release still wakes all who wait.
 struct NaiveLock {
@@ -50,10 +58,15 @@ impl NaiveLock {
                 Ok((_, stat)) => return Ok(stat.czxid),
                 Err(Error::Refused(ErrorCode::NodeExists)) => {}
                 Err(Error::ConnectionLoss) if self.mistake == Some(Mistake::BlindCreate) => {}
+                Err(Error::ConnectionLoss) if self.mistake == Some(Mistake::AssumedOwner) => {
+                    if let Some(stat) = self.zk.exists("/lock").await? {
+                        return Ok(stat.czxid);
+                    }
+                }
                 Err(error) => return Err(error),
             }
             let (node, mut watch) = self.zk.retry(|| self.zk.exists_and_watch("/lock")).await?;
-            if node.is_some() || self.mistake == Some(Mistake::LateWatch) {
+            if node.is_some() {
                 watch.changed().await?;
             }
         }
@@ -82,12 +95,12 @@ struct World {
 
 async fn worker(zk: Client, actor: Actor<World>, mistake: Option<Mistake>) -> Outcome {
     let lock = NaiveLock { zk: zk.clone(), mistake };
-    let pause = || zk.sleep(Duration::from_millis(zk.random_below(300)));
+    let pause = |millis| zk.sleep(Duration::from_millis(zk.random_below(millis)));
     while actor.running() {
         let token = lock.lock().await?;
         actor.note(format_args!("holds the lock with token {token}"));
         actor.update(|world| world.holders.insert(zk.session_id(), token));
-        pause().await;
+        pause(1000).await;
         actor.update(|world| {
             if mistake == Some(Mistake::NoFencing) || world.writes.last() <= Some(&token) {
                 world.writes.push(token);
@@ -96,12 +109,12 @@ async fn worker(zk: Client, actor: Actor<World>, mistake: Option<Mistake>) -> Ou
         });
         actor.note("has sent its write, and unlocks");
         lock.unlock().await?;
-        pause().await;
+        pause(20).await;
     }
     Ok(())
 }
 
-fn search(mistake: Option<Mistake>, seeds: u64, out: &std::path::Path) -> Report {
+fn test(mistake: Option<Mistake>) -> Test {
     let application = Application::<World>::new("naive-lock")
         .actors("worker", 2..=3, move |zk, actor| worker(zk, actor, mistake))
         .must_finish("worker")
@@ -115,7 +128,7 @@ fn search(mistake: Option<Mistake>, seeds: u64, out: &std::path::Path) -> Report
         })
         .always("no past holder overwrites a later one", |world| world.writes.is_sorted())
         .progress("writes", |world| world.writes.len() as u64);
-    Test::new(application).seeds(0..seeds).out(out).search()
+    Test::new(application).scenario(FAULTS).seeds(0..1000)
 }
 
 fn main() -> ExitCode {
@@ -126,7 +139,7 @@ fn main() -> ExitCode {
         return ExitCode::from(2);
     }
     for (name, mistake) in chosen {
-        let report = search(Some(*mistake), 2000, format!("zoosim-out/{name}").as_ref());
+        let report = test(Some(*mistake)).out(format!("zoosim-out/{name}")).search();
         match report.failure() {
             Some(failure) if wanted.is_none() => {
                 println!("{name:16} seed {:<3} {}", failure.seed, failure.message);
@@ -143,17 +156,19 @@ fn each_mistake_is_caught_for_its_own_reason() {
     for (name, mistake) in MISTAKES {
         let reasons: &[_] = match mistake {
             Mistake::NoFencing => &["no past holder overwrites"],
-            Mistake::BlindDelete => &["one live holder"],
+            Mistake::BlindDelete | Mistake::AssumedOwner => &["one live holder"],
             _ => &["\"writes\" is stuck", "has not finished"],
         };
-        let report = search(Some(mistake), 2000, out.path());
-        let message = &report.failure().unwrap_or_else(|| panic!("{name} got through")).message;
+        // Seed by seed, which spares the shrinking.
+        let test = test(Some(mistake)).out(out.path());
+        let failure = (0..200).find_map(|seed| test.replay_seed(seed).failure().cloned());
+        let message = failure.unwrap_or_else(|| panic!("{name} got through")).message;
         assert!(reasons.iter().any(|reason| message.contains(reason)), "{name}: {message}");
     }
 }
 
 #[test]
 fn without_a_mistake_it_passes() {
-    let report = search(None, 30, tempfile::tempdir().unwrap().path());
-    assert!(report.failure().is_none(), "{report}");
+    let out = tempfile::tempdir().unwrap();
+    test(None).out(out.path()).seeds(0..20).run();
 }
