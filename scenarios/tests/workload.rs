@@ -105,6 +105,6 @@ fn a_spec_that_cannot_work_names_its_key() {
     let good = WorkloadSpec::default();
     assert_eq!(good.validate(), Ok(()));
     let key = |spec: WorkloadSpec| spec.validate().unwrap_err().key();
-    assert_eq!(key(WorkloadSpec { clients: 0.into(), ..good.clone() }), "clients");
+    assert_eq!(key(WorkloadSpec { clients: 1001.into(), ..good.clone() }), "clients");
     assert_eq!(key(WorkloadSpec { mix: [(Move::Set, 0)].into(), ..good }), "mix");
 }
