@@ -189,7 +189,7 @@ impl Recovery {
             return Ok(self.read(Awaiting::Snapshot(reading), file, offset, READ_SIZE));
         }
         match reading.loader.finish(env) {
-            Ok(db) if reading.carried.is_empty() => {
+            Ok(db) if reading.carried.is_empty() && db.zxid() == reading.snapshot.zxid => {
                 replica.load(env, db);
                 self.replay_from(replica)
             }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use foldhash::fast::FixedState;
 use hashbrown::HashMap;
-use zoosim_check::{Property, ServerEvent};
+use zoosim_check::{Property, ServerEvent, Violation};
 use zoosim_server::Server;
 use zoosim_server::config::{Address, ServerId};
 use zoosim_server::inspect::Contents;
@@ -22,7 +22,7 @@ use crate::net::End;
 use crate::plan::Ensemble;
 use crate::sandbox;
 use crate::story::Party;
-use crate::world::{self, Shared, World};
+use crate::world::{self, Cut, Shared, World};
 
 /// Batches in a row that may ask for the next at once, with nothing coming in or going out.
 const MOST_IDLE_SPINS: u32 = 10_000;
@@ -222,10 +222,10 @@ impl Process {
             }
             Effect::Exit(result) => {
                 let why = result.err().unwrap_or_else(|| "for no reason".into());
+                let message = format!("Server {} exited: {why}.", world.servers[node].state.id);
                 // No damage to other servers excuses this.
-                let overtaxed = std::mem::take(&mut world.overtaxed);
-                world.blame(node, Property::L2, &format!("exited: {why}"));
-                world.overtaxed = overtaxed;
+                let violation = Violation::new(Property::L2, world.now(), message);
+                world.cut.get_or_insert(Cut::Broken(violation));
             }
         }
     }

@@ -1,6 +1,8 @@
 //! A follower's side of discovery, sync and broadcast. Observers run it too: only the leader
 //! treats them differently, by not counting them.
 
+mod mistakes;
+
 use std::mem;
 use std::time::Duration;
 
@@ -8,17 +10,16 @@ use bytes::Bytes;
 use zoosim_wire::{Framer, Zxid};
 
 use super::ensemble_id;
-use super::link::peer_framer;
-use super::message::{Hello, Message, Secret};
 use crate::batch::{Batch, follows};
 use crate::config::{Address, ServerId};
 use crate::db::{Loader, is_well_formed};
 use crate::env::Env;
-use crate::history::History;
 use crate::hooks::{Bug, Event, Hooks, Mark, Standing, StepDown, SyncKind};
 use crate::io::{ConnId, Port};
 use crate::replica::Replica;
 use crate::store::{Epochs, SnapshotFile, Ticket};
+use crate::zab::link::peer_framer;
+use crate::zab::message::{Hello, Message, Secret};
 
 pub struct Follower {
     pub leader: ServerId,
@@ -197,8 +198,8 @@ impl Follower {
             }
             (_, Message::Propose(batch)) if in_broadcast => append(env, replica, parse(batch)?)?,
             (stage, Message::Commit(zxid)) if in_broadcast => {
-                if env.hooks.bug(Bug::Zk4925) && !matches!(stage, Stage::UpToDate) {
-                    while replica.apply_next(env, zxid).is_some() {}
+                if !matches!(stage, Stage::UpToDate) {
+                    mistakes::apply_without_remembering(env, replica, zxid);
                 }
                 replica.commit(env, zxid);
             }
@@ -215,11 +216,7 @@ impl Follower {
                 self.stage = Stage::Repairing(replica.store.store_epochs(repaired));
             }
             (Stage::Synced, Message::UpToDate) => {
-                if env.hooks.bug(Bug::Zk3911) {
-                    let Replica { history, store, .. } = replica;
-                    let durable = store.durable();
-                    history.after(durable).for_each(|late| store.append(late, Zxid::ZERO));
-                }
+                mistakes::log_only_now(env, replica);
                 self.stage = Stage::UpToDate;
             }
             (Stage::UpToDate, Message::Answer(bytes)) => {
@@ -232,10 +229,7 @@ impl Follower {
 
     fn start_sync<H: Hooks>(&mut self, env: &Env<H>, replica: &mut Replica, kind: SyncKind) {
         env.hooks.observe(|| Event::SyncStarted(kind));
-        if env.hooks.bug(Bug::Zk4643) || env.hooks.bug(Bug::Zk4646) {
-            let epochs = replica.store.epochs();
-            replica.store.store_epochs(Epochs { current: epochs.accepted, ..epochs });
-        }
+        mistakes::store_epoch_before_history(env, replica);
         (self.stage, self.acked) = (Stage::Syncing, replica.history.last());
     }
 
@@ -301,12 +295,7 @@ impl Follower {
         if let Stage::Loading(incoming) = self.stage {
             replica.store.discard(incoming.file);
         }
-        if env.hooks.bug(Bug::Zk2355) && self.diff_target > replica.history.last() {
-            replica.history = History::starting_at(self.diff_target);
-        }
-        if env.hooks.bug(Bug::Zk4712) {
-            replica.history.truncate(replica.store.durable());
-        }
+        mistakes::misjudge_own_history(env, replica, self.diff_target);
     }
 }
 
@@ -342,7 +331,7 @@ fn install<H: Hooks>(
     replica.store.install(&mut replica.db, file);
     replica.load(env, db);
     proposals.into_iter().try_for_each(|batch| append(env, replica, batch))?;
-    while env.hooks.bug(Bug::Zk3104) && replica.history.commit_next(committed).is_some() {}
+    mistakes::commit_without_applying(env, replica, committed);
     replica.commit(env, committed);
     Ok(())
 }
