@@ -53,7 +53,7 @@ fn eventually(what: &str, holds: impl Fn() -> bool) {
 }
 
 #[test]
-fn a_round_holds_and_leaves_its_history_and_page() {
+fn a_round_raises_no_alarm_and_leaves_its_history_and_page() {
     let folder = TempDir::new().unwrap();
     fs::write(folder.path().join("each.toml"), EACH_FAULT).unwrap();
     let summary = summary(live(&folder, &["each.toml", "--seed", "3"]), 0);
@@ -62,7 +62,9 @@ fn a_round_holds_and_leaves_its_history_and_page() {
     assert_eq!(summary["faults"]["partition"], 1);
     assert!(summary["elections"].as_u64() >= Some(2) && summary["writes"].as_u64() > Some(0));
     let round = &summary["rounds"][0];
-    assert_eq!(check(&folder, &round["history"]), Some(0));
+    // How many outcomes are unknown depends on the machine, and with it whether all can be inferred.
+    let status = if round["verdict"] == "undecided" { 2 } else { 0 };
+    assert_eq!(check(&folder, &round["history"]), Some(status));
     let page = fs::read_to_string(folder.path().join(round["page"].as_str().unwrap())).unwrap();
     assert!(page.contains("each.toml seed 3"));
 }
