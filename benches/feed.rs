@@ -56,6 +56,7 @@ fn catching_up(criterion: &mut Criterion) {
     let mut server = Ensemble::new(command, 1, "snapCount=10000000\n", dir.as_ref()).unwrap();
     let host = &server.host(0).to_string();
     server.start_all().unwrap();
+    server.leader().unwrap();
     runtime.block_on(fill(host));
 
     let mut group = criterion.benchmark_group("feed");

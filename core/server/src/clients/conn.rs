@@ -84,6 +84,7 @@ pub struct Entry {
 pub struct Conns {
     slots: Vec<Option<Box<Entry>>>,
     count: usize,
+    feed_departure: bool,
 }
 
 impl Conns {
@@ -126,7 +127,12 @@ impl Conns {
     pub fn remove(&mut self, id: ConnId) -> Option<Conn> {
         let entry = self.slots.get_mut(id.slot())?.take_if(|entry| entry.conn.id == id)?;
         self.count -= 1;
+        self.feed_departure |= entry.conn.feed_requests > 0;
         Some(entry.conn)
+    }
+
+    pub fn take_feed_departure(&mut self) -> bool {
+        std::mem::take(&mut self.feed_departure)
     }
 
     #[inline]

@@ -73,6 +73,11 @@ impl Clients {
         self.shared.feed_requests.drain(..)
     }
 
+    /// Whether a connection has closed with requests unanswered since the last call.
+    pub fn take_feed_departure(&mut self) -> bool {
+        self.conns.take_feed_departure()
+    }
+
     /// Who is on this connection, if it is open, and whether it has yet to take earlier replies.
     pub fn feed_reader<H>(&self, env: &Env<H>, id: ConnId) -> Option<(Who<'_>, bool)> {
         self.conns.get(id).map(|conn| (conn.identity.who(), conn.is_congested(env)))

@@ -3,8 +3,8 @@
 
 use std::time::Duration;
 
+use zoosim_wire::Zxid;
 use zoosim_wire::feed::{Node, Page, Status};
-use zoosim_wire::{self as wire, Zxid};
 
 use super::acls::AclHistory;
 use super::view::View;
@@ -14,6 +14,7 @@ use crate::db::{Database, ImageId, Item};
 use crate::env::Env;
 use crate::hooks::{Hooks, Mark};
 use crate::io::ConnId;
+use crate::transfer::items;
 
 /// Each may come to hold as much as the tree. Further readers wait.
 const MAX_COPIES: usize = 4;
@@ -87,9 +88,7 @@ impl Copies {
         copy.give_up_at = give_up_at;
         let (slice, last) = context.db.next_slice(copy.image, page_work(context.env));
         let mut view = View::new(context.db.tree(), acls, context.who, &query.path);
-        let mut items = wire::Reader::new(&slice);
-        let items = std::iter::from_fn(|| Item::decode(&mut items).ok());
-        let nodes: Vec<_> = items.filter_map(|item| view.item(item, copy.zxid)).collect();
+        let nodes: Vec<_> = items(&slice).filter_map(|item| view.item(item, copy.zxid)).collect();
         context.spent += slice.len() + view.spent;
         let page = Page { position: copy.zxid.0, nodes, ..Page::default() };
         if last {

@@ -137,6 +137,13 @@ impl Feed {
     ) {
         let now = env.now.steady;
         let state = self.state.get_or_insert_with(|| Box::new(State::new(db.zxid())));
+        state.forget_the_purged(history, store);
+        if clients.take_feed_departure() {
+            let is_there =
+                |reader: &Reader| clients.feed_reader(env, reader.request.conn).is_some();
+            state.idle.retain(is_there);
+            state.stuck.retain(is_there);
+        }
         if state.idle_at != db.zxid() || state.idle_until <= now {
             state.ready.extend(state.idle.drain(..));
             (state.idle_at, state.idle_until) = (db.zxid(), Duration::MAX);
@@ -179,7 +186,6 @@ impl Feed {
         if self.archive.resume(now) || has_room {
             state.ready.extend(state.stuck.drain(..));
         }
-        state.forget_the_purged(history, store);
         let has_readers = state.ready.len() + state.idle.len() + state.stuck.len() > 0;
         if now > state.last_request + LINGER && !has_readers && state.copies.oldest().is_none() {
             self.reset();

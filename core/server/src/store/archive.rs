@@ -14,6 +14,7 @@ use super::manifest::{LogFile, SnapshotFile};
 use super::recovery::each_block;
 use super::{Damage, Store};
 use crate::batch::Batch;
+use crate::db::is_well_formed;
 use crate::env::Env;
 use crate::history::Run;
 use crate::hooks::{Hooks, Mark};
@@ -246,6 +247,11 @@ impl Archive {
             return Ok(());
         };
         let Part { frames, len, wanted } = frame::read_part(&log, place.offset, &bytes)?;
+        // Recovery has not looked at the logs before the newest snapshot.
+        let mut records = frames.iter().flat_map(|frame| &frame.batch).flat_map(Batch::records);
+        if !records.all(|record| is_well_formed(record.body)) {
+            return Err(Damage::new(place.file, place.offset, "a transaction is malformed"));
+        }
         if let (Purpose::Scan(_), Some(index)) = (purpose, &mut self.index) {
             (index.offset, index.wanted) = (place.offset + len as u64, wanted);
             let Some(first) = frames.first() else { return Ok(()) };
