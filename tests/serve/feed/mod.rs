@@ -8,8 +8,9 @@ use std::time::Duration;
 use futures::future::try_join_all;
 use futures::{FutureExt, StreamExt};
 use zoosim_client::feed::{Change, Feed, FeedError, Position};
-use zoosim_client::{Acl, Client, Connector, CreateMode, CreateOptions, Zxid, perms};
+use zoosim_client::{Acl, Client, Connector, CreateMode, CreateOptions, Op, Zxid, perms};
 use zoosim_load::Ensemble;
+use zoosim_wire::feed::MAX_WAIT;
 
 use crate::{PATIENCE, ensemble, started, wait_until};
 
@@ -147,12 +148,53 @@ async fn a_reader_moves_on_while_nothing_matches_and_its_wait_holds_up_nothing()
     write_past_snapshots(&zk, &server, 0, 0).await;
     assert_eq!(feed.poll().await, Ok(None));
     assert_eq!(feed.position(), zk.newest_position().await.unwrap());
-    assert_eq!(feed.wait(Duration::from_millis(1)).await, Ok(None));
+    // A long wait that was given up does not lengthen the next.
+    assert_eq!(feed.wait(Duration::MAX).now_or_never(), None);
+    let short = zk.timeout(MAX_WAIT - Duration::from_secs(5), feed.wait(Duration::from_millis(1)));
+    assert_eq!(short.await.unwrap(), Ok(None));
     let mut stream = Box::pin(feed.into_stream());
     let (item, created) =
         tokio::join!(stream.next(), zk.create("/quiet", "", CreateMode::Persistent));
     let ((transaction, position), czxid) = (item.unwrap().unwrap(), created.unwrap().1.czxid);
     assert_eq!((transaction.zxid, position.zxid), (czxid.0, czxid));
+}
+
+#[tokio::test]
+async fn a_transaction_larger_than_any_reply_arrives_whole() {
+    let (_server, zk) = standalone("").await;
+    let owner = zk.new_session();
+    let paths: Vec<_> = (0..68).map(|n| format!("/{n:02}{}", "x".repeat(1_000_000))).collect();
+    for path in &paths {
+        owner.create(path, "", CreateMode::Ephemeral).await.unwrap();
+    }
+    let mut feed = zk.feed("/", zk.newest_position().await.unwrap()).unwrap();
+    owner.close().await;
+    let closed = feed.next().await.unwrap();
+    let mut deleted: Vec<_> = closed.changes().map(Change::path).collect();
+    deleted.sort_unstable();
+    assert!(deleted == paths, "{} deletes", deleted.len());
+    assert_eq!(feed.position().zxid.0, closed.zxid);
+}
+
+#[tokio::test]
+async fn the_parts_of_a_transaction_are_joined_whichever_of_them_have_events() {
+    let (_server, zk) = standalone("").await;
+    let paths = ["/a", "/b", "/c", "/d"];
+    for path in paths {
+        zk.ensure_path(path).await.unwrap();
+    }
+    let since = zk.newest_position().await.unwrap();
+    zk.multi(paths.map(|path| Op::set(path, vec![0; 100_000], None))).await.unwrap();
+    zk.multi(paths.map(|path| Op::delete(path, None))).await.unwrap();
+    for (top, count) in [("/", 4), ("/a", 1), ("/b", 1), ("/d", 1)] {
+        let mut feed = zk.feed(top, since).unwrap();
+        for zxid in [since.zxid.0 + 1, since.zxid.0 + 2] {
+            let transaction = feed.next().await.unwrap();
+            assert_eq!((transaction.zxid, transaction.events.len()), (zxid, count), "{top}");
+            assert_eq!(feed.position().zxid.0, zxid);
+        }
+        assert_eq!(feed.poll().await, Ok(None));
+    }
 }
 
 #[tokio::test]

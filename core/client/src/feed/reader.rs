@@ -25,11 +25,14 @@ pub struct Feed {
     path: String,
     /// After all that has been given out.
     position: Position,
-    /// After all that has been received.
+    /// After all that has been received whole.
     received: Zxid,
     transactions: VecDeque<Transaction>,
-    /// The request for what follows `received`, and whether it lets the server wait.
-    asked: Option<(Call<Page>, bool)>,
+    /// Where the last page ended within the next transaction, and what it has shown so far.
+    step: u32,
+    unfinished: Option<Transaction>,
+    /// The request for what follows, and how long it lets the server wait.
+    asked: Option<(Call<Page>, Duration)>,
     attempts: Attempts,
     /// The lowest that any server has offered since the last good page.
     oldest: Option<Zxid>,
@@ -46,6 +49,8 @@ impl Feed {
             position: since,
             received: since.zxid,
             transactions: VecDeque::new(),
+            step: 0,
+            unfinished: None,
             asked: None,
             oldest: None,
             synced: false,
@@ -83,8 +88,10 @@ impl Feed {
     /// The next transaction, or `None` after `limit` (a minute at most) or after a long stretch of
     /// transactions without events. Save the position then too, so that it is not purged.
     pub async fn wait(&mut self, limit: Duration) -> Result<Option<Transaction>, FeedError> {
-        if self.transactions.is_empty() {
-            self.receive(limit).await?;
+        while self.transactions.is_empty() {
+            if self.receive(limit).await? || self.unfinished.is_none() {
+                break;
+            }
         }
         Ok(self.take())
     }
@@ -107,15 +114,16 @@ impl Feed {
         Some(transaction)
     }
 
-    fn ask(&self, wait: Duration) -> (Call<Page>, bool) {
+    fn ask(&self, wait: Duration) -> (Call<Page>, Duration) {
         let query = Query {
             since: self.received.0,
+            step: self.step,
             history: self.position.history,
             path: self.path.clone(),
             wait_ms: wait.min(MAX_WAIT).as_millis() as u32,
             ..Query::default()
         };
-        (self.client.ask_feed(&query), query.wait_ms > 0)
+        (self.client.ask_feed(&query), wait)
     }
 
     /// Takes in one page, and tells whether it reaches the server's newest transaction.
@@ -123,7 +131,13 @@ impl Feed {
         let page = self.next_page(wait).await?;
         (self.attempts, self.oldest) = (Attempts::new(&self.client), None);
         (self.received, self.position.history) = (Zxid(page.position), page.history);
-        self.transactions = page.transactions.into();
+        (self.transactions, self.step) = (page.transactions.into(), page.step);
+        if let Some(mut begun) = self.unfinished.take() {
+            let more = self.transactions.pop_front_if(|next| next.zxid == begun.zxid);
+            begun.events.extend(more.into_iter().flat_map(|more| more.events));
+            self.transactions.push_front(begun);
+        }
+        self.unfinished = self.transactions.pop_back_if(|last| last.zxid > page.position);
         if self.transactions.is_empty() {
             self.position.zxid = self.received;
         }
@@ -137,7 +151,7 @@ impl Feed {
     }
 
     async fn next_page(&mut self, wait: Duration) -> Result<Page, FeedError> {
-        self.asked.take_if(|(_, waits)| *waits && wait.is_zero());
+        self.asked.take_if(|(_, allowed)| *allowed > wait);
         loop {
             if self.asked.is_none() {
                 self.asked = Some(self.ask(wait));

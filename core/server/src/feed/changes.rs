@@ -34,7 +34,7 @@ impl State {
             return Turn::Idle(due);
         }
         if since >= newest {
-            return Turn::Reply(Page { position: since.0, ..Page::default() });
+            return Turn::Reply(Page { position: since.0, step: query.step, ..Page::default() });
         }
         if since < self.oldest(now, context.history, context.store) {
             context.env.hooks.mark(Mark::FeedPurged);
@@ -74,23 +74,28 @@ impl State {
             return Ok(refusal(Status::UnknownPosition));
         }
         let mut view = View::new(db.tree(), &self.acls, *who, &query.path);
-        let (mut position, mut transactions) = (since, Vec::new());
+        let (mut position, mut step, mut transactions) = (since, query.step as usize, Vec::new());
         for record in records {
-            transactions.extend(view.transaction(record));
-            position = record.zxid;
+            let (transaction, next) = view.transaction(record, step, limit);
+            transactions.extend(transaction);
+            step = next;
+            if step == 0 {
+                position = record.zxid;
+            }
             if view.spent >= limit {
                 break;
             }
         }
-        if position == since {
+        if view.spent == 0 {
             return Err(Lack::Damaged);
         }
         context.spent += view.spent;
-        query.since = position.0;
+        let (position, step) = (position.0, step as u32);
+        (query.since, query.step) = (position, step);
         // A reader that is shown nothing must still learn how far it is, before that is purged.
         let has_come_far = reader.spent + context.spent >= limit;
         Ok(if !transactions.is_empty() || has_come_far || due <= env.now.steady {
-            Turn::Reply(Page { position: position.0, transactions, ..Page::default() })
+            Turn::Reply(Page { position, step, transactions, ..Page::default() })
         } else {
             Turn::Again
         })

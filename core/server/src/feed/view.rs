@@ -13,6 +13,12 @@ use crate::access::{Acl, Who};
 use crate::batch::Record;
 use crate::db::{Action, CONFIG, Item, Lifetime, Meta, Step, Tree, Txn};
 
+/// What a transaction or a step costs, beside its path and data.
+const STEP_WORK: usize = 32;
+/// Each part of a transaction has to pass over the steps before it, so a huge one has larger parts.
+const PARTS: usize = 16;
+const MAX_PART: usize = 4 << 20;
+
 pub struct View<'a> {
     tree: &'a Tree,
     acls: &'a AclHistory,
@@ -35,9 +41,16 @@ impl<'a> View<'a> {
         View { tree, acls, who, top, reads_all, spent: 0, scratch: Vec::new() }
     }
 
-    /// `None` if it has no event to show.
-    pub fn transaction(&mut self, record: Record<'_>) -> Option<Transaction> {
-        self.spent += record.body.len();
+    /// The events of a transaction from step `first` on, if it has any to show. If the work passes
+    /// `limit`, also the step at which to go on, and else 0.
+    pub fn transaction(
+        &mut self,
+        record: Record<'_>,
+        first: usize,
+        limit: usize,
+    ) -> (Option<Transaction>, usize) {
+        self.spent += STEP_WORK;
+        let limit = limit.max(MAX_PART.min(record.body.len() / PARTS));
         let txn = Txn::decode(record.body).expect("a transaction is checked before it is logged");
         let membership = match txn.action {
             Action::Membership(text) => {
@@ -45,18 +58,19 @@ impl<'a> View<'a> {
             }
             _ => None,
         };
-        let mut events = Vec::new();
-        for (index, step) in txn.steps().flatten().chain(membership).enumerate() {
+        let (mut events, mut next) = (Vec::new(), 0);
+        for (index, step) in txn.steps().flatten().chain(membership).enumerate().skip(first) {
+            if self.spent >= limit && index > first {
+                next = index;
+                break;
+            }
             if let Some(change) = self.change(step, (record.zxid, index), txn.time) {
                 events.reserve_exact(usize::from(events.is_empty()));
                 events.push(change.into());
             }
         }
-        (!events.is_empty()).then_some(Transaction {
-            zxid: record.zxid.0,
-            time_ms: txn.time,
-            events,
-        })
+        let (zxid, time_ms) = (record.zxid.0, txn.time);
+        ((!events.is_empty()).then_some(Transaction { zxid, time_ms, events }), next)
     }
 
     /// A node of an image that is exact at `zxid`.
@@ -66,6 +80,10 @@ impl<'a> View<'a> {
     }
 
     fn change(&mut self, step: Step<'_>, moment: Moment, time: i64) -> Option<Change> {
+        self.spent += STEP_WORK + step.path().len();
+        if let Step::Create { data, .. } | Step::SetData { data, .. } = step {
+            self.spent += data.map_or(0, <[u8]>::len);
+        }
         if !self.holds(step.path()) {
             return None;
         }
@@ -174,7 +192,7 @@ impl<'a> View<'a> {
 }
 
 fn text(path: &[u8]) -> String {
-    str::from_utf8(path).expect("a node's path is UTF-8").into()
+    String::from_utf8_lossy(path).into()
 }
 
 fn copy(data: Raw<'_>) -> Option<Bytes> {

@@ -32,6 +32,8 @@ pub struct Query {
     pub copy: bool,
     #[prost(uint64, tag = "6")]
     pub copy_id: u64,
+    #[prost(uint32, tag = "7")]
+    pub step: u32,
 }
 
 impl Query {
@@ -59,6 +61,8 @@ pub struct Page {
     pub nodes: Vec<Node>,
     #[prost(uint64, tag = "8")]
     pub copy_id: u64,
+    #[prost(uint32, tag = "9")]
+    pub step: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]

@@ -13,6 +13,7 @@ fn a_query_is_encoded_as_the_schema_says() {
         wait_ms: 4_000_000_000,
         copy: true,
         copy_id: 18_000_000_000_000_000_000,
+        step: 4_000_000_001,
     };
     assert_eq!(query.encode_to_vec(), include_bytes!("query.binpb"));
 }
@@ -65,6 +66,7 @@ fn a_page_is_encoded_as_the_schema_says() {
         }],
         nodes: vec![node, Node { data: Some(Bytes::new()), container: true, ..Node::default() }],
         copy_id: 18_000_000_000_000_000_000,
+        step: 4_000_000_001,
     };
     assert_eq!(page.encode_to_vec(), include_bytes!("page.binpb"));
 }
