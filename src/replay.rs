@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use tracing_subscriber::EnvFilter;
 use tracing_subscriber::fmt::format::Writer;
+use zoosim_reports::text::plain;
 use zoosim_reports::{Timeline, write_replay_json, write_told};
 use zoosim_search::{BugChoice, Campaign, Ending, Seeds, Source, Totals, Trial, plan_to_toml};
 use zoosim_world::Options;
@@ -104,7 +105,7 @@ pub fn run(args: Args) -> crate::Exit {
         write_told(&mut out, &timeline, &trial, &summary, until)?;
     }
     if let Some(mismatch) = trial.mismatch().filter(|_| args.until.is_none()) {
-        eprintln!("warning: {mismatch}");
+        eprintln!("warning: {}", plain(mismatch));
     }
     Ok(output::status(&summary))
 }

@@ -129,26 +129,69 @@ fn a_story_sets_the_evidence_and_the_promise_against_what_broke() {
     assert!(shell.read("zoosim-out/campaign.html").contains(failure["replay"].as_str().unwrap()));
 }
 
-#[test]
-fn until_shows_what_a_server_that_was_cut_off_lacks() {
-    let shell = Shell::new();
-    let create = |at, path| {
-        format!(
-            "{{ at = '{at}', send = {{ op = 'create', path = '{path}', data = 'v', flags = 0, via = 'create' }} }}"
-        )
-    };
-    let case = format!(
+/// A failure file of three servers, and of one client at the leader that takes these steps.
+fn case(faults: &str, steps: &[String]) -> String {
+    format!(
         "format = 1
-        found = {{ build = '', scenario = 'cut', seed = 0, property = 'C1', message = '', digest = '0', original_faults = 0, original_ops = 0 }}
+        found = {{ build = \"\\u001b[2J\", scenario = 'cut', seed = 0, property = 'C1', message = '', digest = '0', original_faults = 0, original_ops = 0 }}
         [plan]
         duration = '3s'
         ensemble.servers = [{{ id = 1 }}, {{ id = 2 }}, {{ id = 3 }}]
-        faults = [{{ do = 'partition', target = 1, at = '1s' }}]
-        clients = [{{ id = 1, server = 3, timeout = '10s', window = 1, steps = [{}, {}] }}]",
-        create("500ms", "/early"),
-        create("1500ms", "/late"),
+        faults = [{faults}]
+        clients = [{{ id = 1, server = 3, timeout = '10s', window = 1, steps = [{}] }}]",
+        steps.join(", ")
+    )
+}
+
+fn create(at: &str, path: &str) -> String {
+    format!(
+        "{{ at = '{at}', send = {{ op = 'create', path = '{path}', data = 'v', flags = 0, via = 'create' }} }}"
+    )
+}
+
+#[test]
+fn a_story_tells_a_fault_before_what_it_causes() {
+    let shell = Shell::new();
+    let faults = "{ do = 'stop', target = 1, at = '1s', for = '100ms' }, \
+                  { do = 'disk-error', target = 2, at = '2s', for = '900ms' }";
+    shell.write("case.toml", &case(faults, &[create("2100ms", "/a")]));
+    let story = shell.run("replay case.toml --until 3s", 0).out;
+    let place = |part| story.find(part).unwrap_or_else(|| panic!("{part}\n{story}"));
+    assert!(place("stop strikes server 1") < place("server 1 leaves server 3"), "{story}");
+    assert!(place("disk-error strikes server 2") < place("server 2 fails to "), "{story}");
+}
+
+#[test]
+fn no_view_of_a_run_shows_a_secret_or_steers_the_terminal() {
+    let shell = Shell::new();
+    let steps = [
+        "{ at = '1s', send = { op = 'auth', scheme = 'digest', credentials = 'bob:hunter2' } }".into(),
+        create("1s", "/\u{202e}a"),
+        "{ at = '1s', send = { op = 'setAcl', path = '/', acl = [{ perms = 31, scheme = 'digest', id = 'bob:hunter3' }, { perms = 31, scheme = 'world', id = 'anyone' }], version = -1 } }".into(),
+    ];
+    shell.write("case.toml", &case("", &steps));
+    let all = shell.run("replay case.toml --full --trace trace --html page.html", 0);
+    let stopped = shell.run("replay case.toml --until 2s", 0).out;
+    assert!(
+        all.err.contains("setACL / [digest:bob:cdrwa") && all.err.contains("no longer matches")
     );
-    shell.write("cut.toml", &case);
+    assert!(
+        all.err.contains("server 3  TRACE disk: sync") && all.err.contains("bytes to client 1")
+    );
+    assert!(stopped.contains(r"/\u{202e}a"), "{stopped}");
+    for text in [&all.out, &all.err, &stopped, &shell.read("page.html")] {
+        // The second is the same word as a list of bytes, and the third is any raw record.
+        for secret in ["hunter", "104, 117, 110", r"\0\0\0", "\u{1b}"] {
+            assert!(!text.contains(secret), "{secret}\n{text}");
+        }
+    }
+}
+
+#[test]
+fn until_shows_what_a_server_that_was_cut_off_lacks() {
+    let shell = Shell::new();
+    let steps = [create("500ms", "/early"), create("1500ms", "/late")];
+    shell.write("cut.toml", &case("{ do = 'partition', target = 1, at = '1s' }", &steps));
     let out = shell.run("replay cut.toml --until 2s", 0).out;
     let rows: Vec<_> =
         out.lines().map(|row| row.split_whitespace().collect::<Vec<_>>().join(" ")).collect();

@@ -46,6 +46,10 @@ pub enum Happening {
         logged: Zxid,
         durable: Option<Zxid>,
     },
+    /// An operation on its disk gave an error.
+    DiskFailed {
+        op: String,
+    },
     /// What power loss, an I/O error or rot did to one file.
     DiskHarmed {
         file: String,
@@ -216,6 +220,7 @@ impl fmt::Display for Happening {
                 write!(f, "is down; it had logged up to {logged}, but only {durable} is durable")
             }
             Down { .. } => write!(f, "is down"),
+            DiskFailed { op } => write!(f, "fails to {op}"),
             DiskHarmed { file, harm } => write!(f, "{file}: {harm}"),
             Recovered { accepted, current, applied, logged, standing } => write!(
                 f,

@@ -217,7 +217,11 @@ impl World {
                 }
                 Next::Due(due) => due,
             };
-            STAMP.set(Some((self.agenda.now(), None)));
+            let party = match due {
+                Due::DiskStep(node, _) => self.party(node as Node),
+                _ => None,
+            };
+            STAMP.set(Some((self.agenda.now(), party)));
             match due {
                 Due::Arrival(end) => self.net.arrive(&mut self.agenda, end),
                 Due::DiskStep(node, lane) => self.step_disk(node as Node, lane),

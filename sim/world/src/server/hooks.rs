@@ -38,7 +38,7 @@ impl Hooks for SimHooks {
     const OBSERVED: bool = true;
 
     fn mark(&self, mark: Mark) {
-        tracing::debug!(mark = mark.id());
+        tracing::debug!(target: "mark", "{}", mark.id());
         self.world().marks[mark as usize] += 1;
     }
 

@@ -3,6 +3,7 @@
 mod hooks;
 mod ledger;
 mod process;
+mod trace;
 mod witness;
 
 use std::cell::Cell;
@@ -142,12 +143,13 @@ impl World {
     pub fn step_disk(&mut self, node: Node, lane: Lane) {
         let machine = &mut self.servers[node];
         let Some(step) = machine.disk.step(&mut self.agenda, lane) else { return };
-        tracing::trace!(server = machine.state.id, step.failed, "{}", disk::describe(&step.op));
+        trace::disk(&step.op, step.failed);
         let kind = disk_moment(&step.op) as u64;
         self.digest
             .words(&[self.agenda.now(), (node as u64) << 16 | kind << 1 | u64::from(step.failed)]);
         if step.failed {
             machine.ledger = Ledger::default();
+            self.tell(Some(node), || Happening::DiskFailed { op: disk::describe(&step.op) });
             self.tell_harm(node, step.harm);
             self.settle();
         } else {

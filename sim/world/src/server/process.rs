@@ -15,6 +15,7 @@ use zoosim_server::inspect::Contents;
 use zoosim_server::io::{ConnId, DiskOp, Effect, Now, Remote};
 
 use super::hooks::SimHooks;
+use super::trace;
 use crate::agenda::{Input, Node};
 use crate::clock::{NEVER, Nanos, nanos};
 use crate::executor::Life;
@@ -181,7 +182,10 @@ impl Process {
     }
 
     fn perform(&mut self, world: &mut World, effect: Effect) {
-        tracing::trace!(?effect);
+        trace::effect(&effect, |conn| {
+            let peer = world.net.peer(*self.ends.get(&conn)?)?;
+            world.party(peer)
+        });
         let node = self.node;
         match effect {
             Effect::Listen { port, address } => world.net.listen(node, address.port, port),

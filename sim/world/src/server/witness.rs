@@ -6,7 +6,7 @@ use zoosim_server::hooks::{Cause, Event, Standing, StepDown, SyncKind};
 use zoosim_server::inspect;
 use zoosim_wire::{ErrorCode, Zxid};
 
-use super::Ledger;
+use super::{Ledger, trace};
 use crate::agenda::Node;
 use crate::faults::moments;
 use crate::story::{Activity, Happening, WriteStep};
@@ -14,7 +14,7 @@ use crate::world::World;
 
 impl World {
     pub(super) fn witness(&mut self, node: Node, event: &Event<'_>) {
-        tracing::debug!(?event);
+        trace::step(event);
         self.digest.word((node as u64) << 8 | moments(event).0 as u64);
         // A trigger sees the role that a server steps down from, and otherwise the new one.
         let steps_down = matches!(event, Event::SteppedDown(_));
@@ -208,6 +208,12 @@ fn observers(membership: &Membership) -> Vec<u64> {
     membership.members.keys().copied().filter(|&id| !membership.is_voter(id)).collect()
 }
 
+fn sorted(ids: &[u64]) -> Vec<u64> {
+    let mut ids = ids.to_vec();
+    ids.sort_unstable();
+    ids
+}
+
 fn write_step(event: &Event<'_>) -> Option<Happening> {
     Some(Happening::Write(match *event {
         Event::Proposed { zxid, body, .. } => {
@@ -216,7 +222,7 @@ fn write_step(event: &Event<'_>) -> Option<Happening> {
         Event::Logging { last, .. } => WriteStep::Logging { last },
         Event::Acked { zxid } => WriteStep::Acked { last: zxid },
         Event::Committed { zxid, quorum } => {
-            WriteStep::Committed { last: zxid, quorum: quorum.to_vec() }
+            WriteStep::Committed { last: zxid, quorum: sorted(quorum) }
         }
         Event::Applied { zxid, .. } => WriteStep::Applied { zxid },
         Event::Loaded { zxid, .. } => WriteStep::Loaded { zxid },
@@ -233,7 +239,7 @@ fn happening(event: &Event<'_>) -> Option<Happening> {
         Event::Looking { .. } => Happening::Looking,
         Event::Elected { leader } => Happening::Elected { leader },
         Event::Established { epoch, last, quorum } => {
-            Happening::Established { epoch, last, quorum: quorum.to_vec() }
+            Happening::Established { epoch, last, quorum: sorted(quorum) }
         }
         Event::SteppedDown(why) => Happening::SteppedDown { why: why.to_string() },
         Event::EpochsStored { accepted, current, .. } => {
