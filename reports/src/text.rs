@@ -54,11 +54,12 @@ pub fn write_table(out: &mut impl Write, table: &Table, most: usize) -> io::Resu
     }
 }
 
-/// Paths and data from a run must not steer the terminal, or start a line of their own.
+/// Paths and data from a run must not steer the terminal, start a line of their own, or turn the
+/// direction of writing.
 pub fn plain(text: impl Display) -> String {
     let mut plain = String::new();
     for c in text.to_string().chars() {
-        if c.is_control() {
+        if c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}') {
             plain.extend(c.escape_default());
         } else {
             plain.push(c);
@@ -89,6 +90,6 @@ mod tests {
 
     #[test]
     fn control_characters_are_spelt_out() {
-        assert_eq!(plain("/é\u{1b}[2J\n"), r"/é\u{1b}[2J\n");
+        assert_eq!(plain("/é\u{1b}[2J\n\u{202e}"), r"/é\u{1b}[2J\n\u{202e}");
     }
 }

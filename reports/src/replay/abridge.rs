@@ -11,6 +11,8 @@ use crate::timeline::{Event, Line};
 
 /// Of each rank. The last ones are kept, as they are nearest to a failure.
 const MOST_LINES: usize = 16;
+/// Retries make many, and they say much the same.
+const MOST_DISK_ERRORS: usize = 3;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Rank {
@@ -19,6 +21,7 @@ pub(super) enum Rank {
     Detail,
     /// Of an actor.
     Note,
+    DiskError,
     Untold,
 }
 
@@ -32,6 +35,7 @@ pub(super) fn abridge(timeline: &mut Timeline, ranks: Vec<(usize, Rank)>) {
 
     let (mut lines, mut left_out) = (Vec::new(), Vec::new());
     let mut rooms = [MOST_LINES; Rank::Untold as usize];
+    rooms[Rank::DiskError as usize] = MOST_DISK_ERRORS;
     for group in groups.into_iter().rev() {
         let room = &mut rooms[group[0].0 as usize];
         match room.checked_sub(1) {
@@ -44,7 +48,7 @@ pub(super) fn abridge(timeline: &mut Timeline, ranks: Vec<(usize, Rank)>) {
     }
     if let Some(&at) = left_out.first() {
         let text = format!("({} up to here are left out)", counted(left_out.len() as u64, "step"));
-        lines.push(Line { at, lane: None, text });
+        lines.push(Line::new(None, at, text));
     }
     timeline.story.extend(lines.into_iter().rev());
 }
@@ -70,5 +74,5 @@ fn line(timeline: &Timeline, group: &[(Rank, &Event)]) -> Line {
     if group.len() > lanes.len().max(1) {
         text += &format!(" ({} times)", group.len());
     }
-    Line { at: first.at, lane: first.lane, text }
+    Line { text, ..timeline.line(first) }
 }

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use humantime::format_duration;
 use serde::Serialize;
-use zoosim_check::{History, Verdict};
+use zoosim_check::{History, Property, Verdict};
 use zoosim_search::{Size, Summary, Trial};
 use zoosim_world::{Beat, FIRST_PROBE, Happening, Options, Party, Plan, Seat, ServerState};
 
@@ -45,7 +45,8 @@ impl Timeline {
             };
             (Party::Client(id), name)
         }));
-        for lane in timeline.events.iter().filter_map(|event| event.lane) {
+        let senders = timeline.messages.iter().map(|message| message.from);
+        for lane in timeline.events.iter().filter_map(|event| event.lane).chain(senders) {
             if let Party::Client(id @ FIRST_PROBE..) = lane {
                 timeline.names.entry(lane).or_insert_with(|| format!("probe {id}"));
             }
@@ -57,9 +58,10 @@ impl Timeline {
         operations::tell(&mut timeline, history, &named);
         steps::tell(&mut timeline, trial, &named);
 
-        let tables = servers::tables(&outcome.servers).into_iter();
+        let tables = servers::tables(trial).into_iter();
         timeline.sections.extend(tables.map(|(heading, table)| {
             let (head, rows) = (table.head, table.rows);
+            let heading = format!("{heading} at {:.3} s", outcome.sim_time.as_secs_f64());
             Section::new(heading, [Block::Table { head, rows }])
         }));
         timeline
@@ -115,11 +117,13 @@ pub fn write_told(
     timeline.write_story(out)?;
     let shown = match timeline.violation() {
         _ if stopped.is_some() => usize::MAX,
+        // Its message has only digests, so the trees are the evidence.
+        Some(violation) if violation.property == Property::I11 => usize::MAX,
         // What clients saw is checked only at the end, when the servers have long moved on.
         Some(violation) if violation.time == trial.outcome.sim_time => 1,
         _ => 0,
     };
-    for (_, table) in servers::tables(&trial.outcome.servers).into_iter().take(shown) {
+    for (_, table) in servers::tables(trial).into_iter().take(shown) {
         writeln!(out)?;
         write_table(out, &table, MOST_ROWS)?;
     }

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use zoosim_check::ServerId;
+use zoosim_search::Trial;
 use zoosim_server::inspect::NodeContents;
 use zoosim_wire::Zxid;
-use zoosim_world::{Activity, Party, ServerState};
+use zoosim_world::{Activity, Happening, Party, Seat, ServerState};
 
 use super::faults::named;
 use crate::text::{Table, counted};
@@ -18,16 +20,26 @@ const ABSENT: &str = "-";
 const SYSTEM_NODES: [&str; 3] = ["/zookeeper", "/zookeeper/config", "/zookeeper/quota"];
 
 /// Their states, then their logs, then their trees. Each comes with a heading.
-pub(super) fn tables(servers: &[ServerState]) -> Vec<(&'static str, Table)> {
+pub(super) fn tables(trial: &Trial) -> Vec<(&'static str, Table)> {
+    let servers = &trial.outcome.servers;
     let all = [
-        ("Servers at the end", states(servers)),
+        ("The servers", states(servers, &observers(trial))),
         ("Their logs", logs(servers)),
         ("Their trees", trees(servers)),
     ];
     all.into_iter().filter(|(_, table)| !table.rows.is_empty()).collect()
 }
 
-fn states(servers: &[ServerState]) -> Table {
+/// By the membership that a server took up last.
+fn observers(trial: &Trial) -> Vec<ServerId> {
+    let last = trial.outcome.story.iter().rev().find_map(|beat| match &beat.what {
+        Happening::Membership { observers, .. } => Some(observers.clone()),
+        _ => None,
+    });
+    last.unwrap_or_else(|| trial.plan.ensemble.ids(Seat::Observer).collect())
+}
+
+fn states(servers: &[ServerState], observers: &[ServerId]) -> Table {
     let epochs = |current, accepted| match current == accepted {
         true => format!("{current}"),
         false => format!("{current}, accepted {accepted}"),
@@ -36,6 +48,7 @@ fn states(servers: &[ServerState]) -> Table {
         let role = match (server.activity, server.serving) {
             (Activity::Leading, false) => "elected".into(),
             (Activity::Following, false) => "syncing".into(),
+            (Activity::Following, true) if observers.contains(&server.id) => "observing".into(),
             (activity, _) => activity.to_string(),
         };
         let on_disk = match (&server.disk, server.durable) {

@@ -50,10 +50,14 @@ pub(super) fn tell(timeline: &mut Timeline, trial: &Trial, named: &[Zxid]) {
 
     let read_back = Happening::Phase { phase: Phase::ReadBack };
     let ended_well = broke.is_none() && beats.iter().any(|beat| beat.what == read_back);
-    let mut ranks = Vec::new();
+    let (mut ranks, mut last_fault) = (Vec::new(), None);
     for (index, (beat, is_routine)) in beats.iter().zip(routine(beats)).enumerate() {
         let (lane, (rank, kind, text)) = match (beat.server, &beat.what) {
-            (_, Happening::FaultBegan { .. } | Happening::FaultEnded { .. }) => continue,
+            (_, Happening::FaultBegan { .. }) => {
+                last_fault = Some(beat.at);
+                continue;
+            }
+            (_, Happening::FaultEnded { .. }) => continue,
             (_, Happening::Phase { .. }) if beat.at.is_zero() => continue,
             (_, Happening::Note { client, text }) => {
                 (Some(Party::Client(*client)), (Rank::Note, Kind::Note, text.clone()))
@@ -72,7 +76,7 @@ pub(super) fn tell(timeline: &mut Timeline, trial: &Trial, named: &[Zxid]) {
         if let Some(Known { current, logged, .. }) = beat.server.map(|id| &teller.servers[&id]) {
             event.details = vec![("epoch", current.to_string()), ("log", format!("to {logged}"))];
         }
-        event.cited = cited.contains(&index);
+        (event.cited, event.follows_fault) = (cited.contains(&index), last_fault == Some(beat.at));
         let is_dull = (rank == Rank::Note && beat.at.is_zero())
             || (rank != Rank::Key && ended_well && beat.at > trial.plan.duration);
         ranks.push((timeline.events.len(), if is_dull { Rank::Untold } else { rank }));
@@ -154,6 +158,7 @@ impl Teller {
                 Some(_) => (Rank::Detail, Kind::Loss, what.to_string()),
                 None => (Rank::Key, Kind::Loss, "is down, and its files cannot be read".into()),
             },
+            (DiskFailed { .. }, _) => step(Rank::DiskError, what.to_string()),
             (DiskHarmed { .. }, _) => (Rank::Detail, Kind::Loss, format!("on disk, {what}")),
             (Elected { leader }, _) if *leader == id => {
                 let longer =

@@ -91,6 +91,8 @@ pub struct Event {
     pub records: Vec<usize>,
     /// It is evidence, beside that which the violation lists.
     pub cited: bool,
+    /// It came in the same instant as a fault, and after it.
+    pub follows_fault: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -121,12 +123,30 @@ pub struct Line {
     pub lane: Option<Party>,
     /// With its subject, such as `server 2 leads epoch 3`.
     pub text: String,
+    /// As in [`Event`].
+    pub follows_fault: bool,
+}
+
+impl Line {
+    pub fn new(lane: Option<Party>, at: Duration, text: String) -> Line {
+        Line { at, lane, text, follows_fault: false }
+    }
 }
 
 impl Event {
     pub fn new(lane: Option<Party>, at: Duration, kind: Kind, text: impl Into<String>) -> Event {
         let (text, details, records) = (text.into(), Vec::new(), Vec::new());
-        Event { lane, at, until: None, kind, text, details, records, cited: false }
+        Event {
+            lane,
+            at,
+            until: None,
+            kind,
+            text,
+            details,
+            records,
+            cited: false,
+            follows_fault: false,
+        }
     }
 }
 

@@ -1,6 +1,5 @@
 //! The story of a timeline: its own lines, with the faults and the evidence among them.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use serde::Serialize;
 use zoosim_check::{Evidence, Verdict};
 
 use super::promise::promise;
-use super::{Event, Kind, Line, Party, Timeline};
+use super::{Event, Line, Party, Timeline};
 use crate::text::plain;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -64,7 +63,8 @@ impl Timeline {
     }
 
     pub(crate) fn line(&self, event: &Event) -> Line {
-        Line { at: event.at, lane: event.lane, text: self.sentence(event) }
+        let Event { at, lane, follows_fault, .. } = *event;
+        Line { at, lane, text: self.sentence(event), follows_fault }
     }
 
     /// The server that the violation blames by name, and when.
@@ -81,8 +81,8 @@ impl Timeline {
         let broke = self.violation().map_or(Duration::MAX, |violation| violation.time);
         let end = self.story.iter().map(|line| line.at).fold(broke, Duration::max);
         for (index, fault) in self.faults.iter().enumerate().filter(|(_, it)| it.from <= end) {
-            let (at, lane) = (fault.from, fault.lanes.first().copied());
-            tell(Weight::Fault, Line { at, lane, text: fault.text.clone() }, Some(index));
+            let line = Line::new(fault.lanes.first().copied(), fault.from, fault.text.clone());
+            tell(Weight::Fault, line, Some(index));
         }
         for line in &self.story {
             tell(line.lane.map_or(Weight::Phase, |_| Weight::Plain), line.clone(), None);
@@ -96,23 +96,25 @@ impl Timeline {
             let source = record.and_then(has);
             let lane = source.and_then(|index| self.events[index].lane);
             last_lane = lane.or(last_lane);
-            tell(Weight::Evidence, Line { at: *time, lane, text: text.clone() }, source);
+            // The checker knows a client only by its number.
+            let renamed = lane.and_then(|lane| {
+                Some(format!("{} {}", self.name(lane), text.strip_prefix(&format!("{lane} "))?))
+            });
+            let line = Line::new(lane, *time, renamed.unwrap_or_else(|| text.clone()));
+            tell(Weight::Evidence, line, source);
         }
         if let Some(violation) = self.violation() {
             let lane = self.culprit().map(|(lane, _)| lane).or(last_lane);
             let is_proven = matches!(self.verdict, Verdict::Broken(_));
             let verb = if is_proven { "breaks" } else { "may break" };
             let text = format!("{} {verb}", violation.property);
-            tell(Weight::Breach, Line { at: violation.time, lane, text }, None);
+            tell(Weight::Breach, Line::new(lane, violation.time, text), None);
         }
-        // In one instant, a server's step may set off a fault, which may cause a loss or end an actor.
-        let losses = self.events.iter().filter(|event| event.kind == Kind::Loss);
-        let losses: BTreeSet<_> = losses.map(|event| (event.at, event.lane)).collect();
+        // In one instant, a server's step may set off a fault, which may cause further steps.
         all.sort_by_key(|Told { weight, line, .. }| match weight {
             Weight::Breach => (line.at, 3),
             Weight::Fault => (line.at, 1),
-            _ if matches!(line.lane, Some(Party::Client(_))) => (line.at, 2),
-            _ if losses.contains(&(line.at, line.lane)) => (line.at, 2),
+            _ if line.follows_fault || matches!(line.lane, Some(Party::Client(_))) => (line.at, 2),
             _ => (line.at, 0),
         });
         all

@@ -17,7 +17,7 @@ import { AXIS, View, clock, duration, layOut } from "./view.js";
 /** The failure's view takes in this many lines of the story, and more up to a long silence. */
 const LINES_BEFORE_BREACH = 8;
 const LONGEST_TIP = 300;
-const KEY = ["leading", "following", "syncing", "looking", "down", "fault", "transaction", "loss",
+const KEY = ["leading", "following", "syncing", "looking", "recovering", "down", "fault", "transaction", "loss",
   "read", "write", "refused", "unanswered", "watch", "note"];
 
 const packedRun = /** @type {Packed} */ (pageData());

@@ -122,11 +122,14 @@ function drawEvidence(brush, view, run) {
     const next = path[index + 1];
     if (next.x >= x) brush.sag("bad", [near(x), y, near(next.x), next.y]);
   });
-  pins.forEach(({ x, y }, index) => {
+  pins.forEach(({ line, x, y }, index) => {
     const number = String(index + 1);
+    // Hollow, so that nobody takes its place for its time.
+    const isEarlier = line.at < view.from;
     brush.disc("card", x, y, PIN_RADIUS + 1);
     brush.disc("bad", x, y, PIN_RADIUS);
-    brush.write("card", number, x - brush.widthOf(number) / 2, y);
+    if (isEarlier) brush.disc("card", x, y, PIN_RADIUS - 1);
+    brush.write(isEarlier ? "bad" : "card", number, x - brush.widthOf(number) / 2, y);
   });
 }
 
