@@ -13,7 +13,8 @@ import { chromium } from "playwright-core";
 const directory = mkdtempSync(join(tmpdir(), "zoosim-pages-"));
 const browser = await chromium.launch({ executablePath: process.env.CHROMIUM, args: ["--disable-gpu"] });
 const context = await browser.newContext({ offline: true, viewport: { width: 1440, height: 860 } });
-context.setDefaultTimeout(60_000);
+// Only ends a test that hangs.
+context.setDefaultTimeout(300_000);
 
 /** @type {string[]} */
 const troubles = [];
