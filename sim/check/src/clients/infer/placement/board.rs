@@ -151,7 +151,8 @@ impl<'a, 'h> Board<'a, 'h> {
             let (track, slots) = (self.track(path, Aspect::Node), self.birth_slots(&orphan));
             let births = self.paths.parent(path).and_then(|it| self.find_track(it, Aspect::Births));
             let near = births.map_or(&[][..], |births| self.pieces_near(births, &slots));
-            for id in near[near.len().saturating_sub(MOST_MAKERS)..].to_owned() {
+            let makers = near[near.len().saturating_sub(MOST_MAKERS)..].to_vec();
+            for id in makers {
                 let acts = &mut self.pieces[id as usize].acts;
                 for index in (0..acts.len()).rev() {
                     if Some(acts[index].0) == births {
