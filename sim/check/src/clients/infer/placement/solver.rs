@@ -19,6 +19,7 @@ const LOOKED_AT: usize = 1024;
 const TRIED: usize = 24;
 /// How many free slots are tested for one that allows a piece.
 const SLOTS_TESTED: usize = 16;
+const BESIDE: Slot = 4;
 /// How far back a shake may reach.
 const SHAKEN_SLOTS: usize = 10_000;
 
@@ -122,6 +123,17 @@ impl<'a, 'h> Solver<'a, 'h> {
             let near = window.start.max(slots.start.saturating_sub(reach))
                 ..window.end.min(slots.end + reach);
             self.consider_somewhere(piece, &near)?;
+        }
+        // In a wide gap the one place that helps may be between two pieces that lie close together.
+        let placed = self.layout.placed_in(demand).into_iter();
+        let anchors: Vec<Slot> = placed.filter_map(|piece| self.layout.slot_of(piece)).collect();
+        for &piece in pieces.iter().filter(|_| !anchors.is_empty()) {
+            let anchor = anchors[self.pick(&(0..anchors.len() as Slot)) as usize];
+            let beside =
+                anchor.saturating_sub(BESIDE).max(slots.start)..slots.end.min(anchor + BESIDE);
+            if !beside.is_empty() {
+                self.consider_somewhere(piece, &beside)?;
+            }
         }
         pieces.iter().try_for_each(|&piece| self.consider_somewhere(piece, &within(piece)))
     }
