@@ -19,6 +19,9 @@ pub struct Loaded {
     /// What Apache recorded for the tree at `last`.
     pub digest: Option<i64>,
     acls: Acls,
+    /// The transactions after which snapshots are named. A leader's snapshot leaves a hole in the
+    /// log, and if that ends an epoch, only these tell of it.
+    named: Vec<Zxid>,
 }
 
 /// `names` are in order.
@@ -33,7 +36,10 @@ pub fn load(names: &[Name], read: ReadFile<'_>) -> Result<Loaded, Refusal> {
         }
         None => refuse!("no snapshot is whole, and no log begins with the first transaction"),
     };
-    let mut loaded = Loaded { tree, last: start, digest: None, acls };
+    let snapshots = names.iter().filter(|name| !name.is_log()).filter_map(|name| name.zxid());
+    // The start of an epoch is no transaction.
+    let named = snapshots.clone().filter(|zxid| zxid.counter() > 0).collect();
+    let mut loaded = Loaded { tree, last: start, digest: None, acls, named };
     loaded.add_system_nodes();
     // The newest transaction of which some file shows a trace.
     let shown = (loaded.tree.nodes())
@@ -41,13 +47,13 @@ pub fn load(names: &[Name], read: ReadFile<'_>) -> Result<Loaded, Refusal> {
             // The config node's mzxid comes from the dynamic file.
             [meta.czxid, meta.pzxid, if path == CONFIG { Zxid::ZERO } else { meta.mzxid }]
         })
-        .chain(names.iter().filter(|name| !name.is_log()).filter_map(|name| name.zxid()))
+        .chain(snapshots)
         .chain(digest.map(|(zxid, _)| zxid))
         .fold(Zxid::ZERO, Zxid::max);
 
     let needed = logs.iter().rposition(|first| first.0 - 1 <= start.0).unwrap_or(0);
-    for name in logs[needed..].iter().copied().map(Name::Log) {
-        loaded.replay(name, &read(name)?)?;
+    for &first in &logs[needed..] {
+        loaded.replay(first, &read(Name::Log(first))?)?;
     }
     let last = loaded.last;
     if shown > last {
@@ -86,14 +92,22 @@ impl Loaded {
         }
     }
 
-    fn replay(&mut self, name: Name, bytes: &[u8]) -> Result<(), Refusal> {
-        let mut after_gap = None;
+    fn has_gap_before(&self, next: Zxid) -> bool {
+        let is_skipped = |&zxid: &Zxid| self.last < zxid && zxid < next;
+        let skips_one = next.epoch() > self.last.epoch() && self.named.iter().any(is_skipped);
+        skips_one || (next > self.last && !follows(self.last, next))
+    }
+
+    fn replay(&mut self, first: Zxid, bytes: &[u8]) -> Result<(), Refusal> {
+        let name = Name::Log(first);
+        // Even a log that is still empty tells by its name what came before it.
+        let mut after_gap = self.has_gap_before(first).then_some(first);
         let ending = log::read(bytes, |txn| {
             // A log may begin before the snapshot, and a follower may log a transaction twice.
             if txn.zxid <= self.last {
                 return true;
             }
-            if !follows(self.last, txn.zxid) {
+            if self.has_gap_before(txn.zxid) {
                 after_gap = Some(txn.zxid);
                 return false;
             }

@@ -158,6 +158,24 @@ fn a_missing_log_is_refused() {
 }
 
 #[test]
+fn the_names_of_files_tell_of_gaps() {
+    let whole = all_in_logs("3.5.9");
+    let last = load(&whole).unwrap().position.last;
+    let with = |more: &[(Name, Vec<u8>)]| whole.clone().into_iter().chain(more.to_vec()).collect();
+    let empty_log = |ahead| (Name::Log(Zxid(last.0 + ahead)), log::start());
+    load(&with(&[empty_log(1)])).unwrap();
+    assert_refused(&with(&[empty_log(2)]), "are missing");
+
+    // A leader's snapshot brought the end of an epoch, and has been damaged since.
+    let (zxid, mut bytes) = (Zxid::new(1, 1), log::start());
+    log::append(&mut bytes, &Txn { zxid, ..Txn::default() });
+    let next_epoch = (Name::Log(zxid), bytes);
+    let damaged = |zxid| (Name::Snapshot(zxid, Compression::None), Vec::new());
+    load(&with(&[damaged(last), damaged(Zxid::new(1, 0)), next_epoch.clone()])).unwrap();
+    assert_refused(&with(&[damaged(Zxid(last.0 + 5)), next_epoch]), "are missing");
+}
+
+#[test]
 fn a_tree_that_apache_did_not_have_is_refused() {
     let mut files = all_in_logs("3.9.5");
     let first = snapshots(&files)[0];
