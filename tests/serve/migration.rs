@@ -88,9 +88,9 @@ async fn stale_data_is_never_served() {
     let home = ensemble.home(0);
     write(ensemble.host(0), "/last").await;
     // Apache ran again.
-    fs::write(home.join("version-2/log.ffff"), "").unwrap();
+    fs::write(home.join("version-2/log.100000001"), "").unwrap();
     assert_refused(&mut ensemble, "never imported");
-    fs::remove_file(home.join("version-2/log.ffff")).unwrap();
+    fs::remove_file(home.join("version-2/log.100000001")).unwrap();
     // Old files were purged.
     fs::remove_file(home.join("version-2/log.1")).unwrap();
     let (mut ensemble, _) = started(ensemble);
@@ -99,6 +99,29 @@ async fn stale_data_is_never_served() {
     ensemble.kill(0);
     fs::remove_dir_all(home.join("zoosim")).unwrap();
     assert_refused(&mut ensemble, "was imported before");
+}
+
+#[tokio::test]
+async fn a_server_that_has_served_never_imports_again() {
+    let (mut ensemble, _) = started(heir());
+    let home = ensemble.home(0);
+    write(ensemble.host(0), "/last").await;
+    ensemble.kill(0);
+    // After a change of dataLogDir, our logs are out of sight and others of Apache are in it.
+    for entry in fs::read_dir(home.join("zoosim")).unwrap().map(Result::unwrap) {
+        if entry.file_name().to_str().unwrap().starts_with("log.") {
+            fs::remove_file(entry.path()).unwrap();
+        }
+    }
+    fs::write(home.join("version-2/log.100000001"), "").unwrap();
+    assert_refused(&mut ensemble, "never imported");
+}
+
+#[test]
+fn a_link_to_nowhere_is_not_taken_for_no_data() {
+    let mut ensemble = ensemble(1, TTL_NODES);
+    std::os::unix::fs::symlink("unmounted", ensemble.home(0).join("version-2")).unwrap();
+    assert_refused(&mut ensemble, "version-2: No such file");
 }
 
 #[tokio::test]
@@ -118,7 +141,7 @@ fn an_import_from_under_a_running_apache_is_done_again() {
     let mut ensemble = heir();
     let apache = TcpListener::bind(ensemble.host(0)).unwrap();
     assert_refused(&mut ensemble, "cannot listen");
-    fs::write(ensemble.home(0).join("version-2/log.ffff"), "").unwrap();
+    fs::write(ensemble.home(0).join("version-2/log.100000001"), "").unwrap();
     drop(apache);
     let (ensemble, _) = started(ensemble);
     assert_eq!(ensemble.output(0).matches("importing Apache").count(), 2);

@@ -48,6 +48,12 @@ pub fn import<'a>(
     Ok(())
 }
 
+/// Whether the server with this manifest has joined no epoch since its import, so that importing
+/// again would lose no write and break no promise.
+pub fn is_unused_import(manifest: &[u8]) -> bool {
+    Seeding::epochs_in(manifest).is_some_and(|epochs| epochs.ensemble == ensemble_id::IMPORTED)
+}
+
 /// What a slice of one of our own images holds.
 pub fn items(slice: &[u8]) -> impl Iterator<Item = Item<'_>> {
     let mut rest = Reader::new(slice);

@@ -37,19 +37,19 @@ pub fn take_over(settings: &Settings, disk: &Disk) -> io::Result<()> {
 
     let (receipt, ours) = (Receipt::of(&theirs)?, own_files(disk)?);
     let (shown_theirs, shown_ours) = (apache_dir.display(), own_dir.display());
-    let earlier = Receipt::read(data_dir)?;
-    let never_served = earlier.is_some() && ours == [File::Manifest, File::Snapshot(1)];
-    match earlier.is_some_and(|earlier| earlier.covers(&receipt)) {
+    let is_unused = fs::read(disk.folders().path(File::Manifest))
+        .is_ok_and(|manifest| transfer::is_unused_import(&manifest));
+    match Receipt::read(data_dir)?.is_some_and(|earlier| earlier.covers(&receipt)) {
         true if ours.is_empty() => {
             return Err(io::Error::other(format!(
                 "{shown_theirs} was imported before, and what zoosim has written since is gone \
                  from {shown_ours}. Move the {APACHE} folders away to start empty, or remove {} \
-                 to go back to Apache's data",
+                 to go back to Apache's data, which every member must then do",
                 Receipt::path(data_dir).display()
             )));
         }
         true => return Ok(()),
-        false if ours.is_empty() || never_served => {}
+        false if ours.is_empty() || is_unused => {}
         false => {
             return Err(io::Error::other(format!(
                 "Apache ZooKeeper has data in {shown_theirs} that was never imported, and zoosim \
@@ -101,7 +101,8 @@ fn list(settings: &Settings) -> io::Result<ApacheFiles> {
     let mut files = ApacheFiles::new();
     for dir in [&settings.data_dir, &settings.log_dir].map(|dir| dir.join(APACHE)) {
         let entries = match fs::read_dir(&dir) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+            // A link that leads nowhere may stand for a disk that is not mounted.
+            Err(error) if error.kind() == io::ErrorKind::NotFound && !dir.is_symlink() => continue,
             other => other.context(dir.display())?,
         };
         for entry in entries {
@@ -129,15 +130,15 @@ fn list(settings: &Settings) -> io::Result<ApacheFiles> {
     Ok(files)
 }
 
-/// In order.
 fn own_files(disk: &Disk) -> io::Result<Vec<File>> {
     let DiskOutput::Listing(files) = disk.run(&[DiskOp::List]).map_err(io::Error::other)? else {
         unreachable!("a listing was asked for")
     };
-    let mut files: Vec<File> = files.into_iter().map(|(file, _)| file).collect();
-    files.retain(|&file| file != File::ManifestDraft);
-    files.sort();
-    Ok(files)
+    Ok(files
+        .into_iter()
+        .map(|(file, _)| file)
+        .filter(|&file| file != File::ManifestDraft)
+        .collect())
 }
 
 /// Removes what an earlier import wrote.

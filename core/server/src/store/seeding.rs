@@ -23,4 +23,9 @@ impl Seeding {
         manifest.write(&mut ops);
         ops
     }
+
+    /// Those that a manifest holds by now, if it can be read.
+    pub fn epochs_in(manifest: &[u8]) -> Option<Epochs> {
+        Manifest::read(manifest).ok().map(|manifest| manifest.epochs)
+    }
 }
