@@ -64,7 +64,7 @@ pub struct Session<T = ()> {
     logins: Vec<Request>,
     /// While a SASL login is under way.
     sasl: Option<Awaited>,
-    watches: Watches,
+    pub(crate) watches: Watches,
 
     pending: Pending<T>,
     framer: Framer,

@@ -14,6 +14,16 @@ const CHILD: u8 = 4;
 const PERSISTENT: u8 = 8;
 const RECURSIVE: u8 = 16;
 
+fn bits(kind: WatchType) -> u8 {
+    match kind {
+        WatchType::Children => CHILD,
+        WatchType::Data => DATA | EXIST,
+        WatchType::Persistent => PERSISTENT,
+        WatchType::Recursive => RECURSIVE,
+        WatchType::Any => u8::MAX,
+    }
+}
+
 /// What a request does to the watches, once its reply confirms it.
 #[derive(Debug)]
 pub struct Intent {
@@ -38,13 +48,7 @@ impl Intent {
             Request::GetChildren { watch: true, .. } => Change::Add(CHILD),
             Request::AddWatch { mode: WatchMode::Persistent, .. } => Change::Add(PERSISTENT),
             Request::AddWatch { mode: WatchMode::Recursive, .. } => Change::Add(RECURSIVE),
-            Request::RemoveWatches { kind, .. } => Change::Remove(match kind {
-                WatchType::Children => CHILD,
-                WatchType::Data => DATA | EXIST,
-                WatchType::Persistent => PERSISTENT,
-                WatchType::Recursive => RECURSIVE,
-                WatchType::Any => u8::MAX,
-            }),
+            Request::RemoveWatches { kind, .. } => Change::Remove(bits(*kind)),
             _ => return None,
         };
         Some(Intent { path: request.path()?.bytes().into(), change })
@@ -77,6 +81,14 @@ impl Watches {
             EventType::NodeDeleted => DATA | EXIST | CHILD,
         };
         self.remove(event.path.bytes(), spent);
+    }
+
+    /// Keeps the kinds that `wanted` gives for each path.
+    pub fn retain<K: Iterator<Item = WatchType>>(&mut self, wanted: impl Fn(&[u8]) -> K) {
+        self.kinds.retain(|path, held| {
+            *held &= wanted(path).fold(0, |all, kind| all | bits(kind));
+            *held != 0
+        });
     }
 
     fn remove(&mut self, path: &[u8], kinds: u8) {

@@ -131,6 +131,7 @@ async fn access(stranger: Client) -> Result<()> {
 
     assert_eq!(ann.add_auth("no-such-scheme", "").await, Err(Error::AuthFailed));
     assert_eq!(ann.ended().await, Ending::AuthFailed);
+    assert_eq!(ann.new_session().who_am_i().await?.len(), identities.len());
     Ok(())
 }
 
@@ -193,6 +194,11 @@ async fn moving(zk: Client) -> Result<()> {
     assert_eq!((zk.session_id(), next(&mut once).await?.0), (session, NodeCreated));
     assert_eq!(lasting.changed().await, Err(Error::ConnectionLoss));
     assert_eq!(next(&mut lasting).await?.0, NodeCreated);
+
+    // The request that would remove it is lost.
+    drop(lasting);
+    zk.switch_server();
+    assert!(!zk.has_watch("/a", WatchType::Any).await?);
     Ok(())
 }
 

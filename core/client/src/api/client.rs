@@ -22,7 +22,7 @@ use crate::{Chroot, Ending, Settings, State};
 /// Each operation queues its request at once and returns a [`Call`], so requests are pipelined in
 /// call order. The client moves to another server by itself, with its logins and watches. Calls
 /// that are under way then fail with [`Error::ConnectionLoss`]. Calls made while it looks for a
-/// server wait for one, and fail in the same way after a session timeout.
+/// server wait for one, and fail in the same way after at most a session timeout.
 #[derive(Clone)]
 pub struct Client {
     owner: Arc<Owner>,
@@ -149,7 +149,8 @@ impl Client {
     }
 
     /// Adds an identity, such as scheme `digest` with `user:password`. It is sent again on each
-    /// new connection. A refusal ends the session.
+    /// new connection, and once accepted in each [`new_session`](Self::new_session). A refusal ends
+    /// the session.
     pub fn add_auth(&self, scheme: &str, credentials: impl AsRef<[u8]>) -> Call<()> {
         let request =
             Request::Auth { scheme: scheme.into(), credentials: credentials.as_ref().into() };
@@ -206,7 +207,13 @@ impl Client {
             reply.result.iter_mut().for_each(|response| chroot.leave(response));
             finish(reply)
         });
-        let ticket = Ticket { replier: Some(replier), listener };
+        let login = match &request {
+            Request::Auth { scheme, credentials } => {
+                Some(Box::new((scheme.clone(), credentials.clone())))
+            }
+            _ => None,
+        };
+        let ticket = Ticket { replier: Some(replier), listener, login };
         let queued = self.shared().lock().enqueue(request, ticket);
         queued.map_or_else(Call::failed, |()| call)
     }

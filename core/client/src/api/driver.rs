@@ -18,6 +18,8 @@ use crate::{Answer, Ending, Event, Session, Settings, State};
 pub(super) struct Ticket {
     pub replier: Option<Replier>,
     pub listener: Option<Key>,
+    /// What the request logs in with.
+    pub login: Option<Box<(Blob, Blob)>>,
 }
 
 pub(super) struct Shared(Mutex<Core>);
@@ -26,6 +28,7 @@ pub(super) struct Core {
     pub session: Session<Ticket>,
     /// As the application has been told.
     pub state: State,
+    /// For further sessions: those that this began with, and those that a server has accepted.
     pub logins: Vec<(Blob, Blob)>,
     pub listeners: Listeners,
     /// Requests that have not been sent.
@@ -125,12 +128,14 @@ impl Core {
         call: impl FnOnce(&mut Session<Ticket>, &mut dyn FnMut(Event<Ticket>)) -> T,
     ) -> T {
         let was_connected = self.session.is_connected() && !self.must_hop;
-        let listeners = &mut self.listeners;
+        let (listeners, logins) = (&mut self.listeners, &mut self.logins);
         let (mut lost, mut dropped) = (Vec::new(), false);
         let result = call(&mut self.session, &mut |event| {
             let (ticket, event) = event.untag();
             match (ticket, &event) {
-                (Some(ticket), Event::Reply { answer, .. }) => ticket.answer(answer, listeners),
+                (Some(ticket), Event::Reply { answer, .. }) => {
+                    ticket.answer(answer, listeners, logins)
+                }
                 (Some(ticket), _) => lost.push(ticket),
                 (None, Event::Watch(event)) => listeners.fire(event),
                 (None, Event::Close(_)) => dropped = true,
@@ -159,12 +164,6 @@ impl Core {
     fn send_queue(&mut self, tap: &mut impl FnMut(Event<()>)) {
         self.stalled_at = None;
         for (request, ticket) in self.queue.drain(..) {
-            if let Request::Auth { scheme, credentials } = &request {
-                let login = (scheme.clone(), credentials.clone());
-                if !self.logins.contains(&login) {
-                    self.logins.push(login);
-                }
-            }
             let xid = self.session.submit(&request, ticket).expect("the session is connected");
             tap(Event::Sent { xid, request: &request });
         }
@@ -172,7 +171,18 @@ impl Core {
 }
 
 impl Ticket {
-    fn answer(self, answer: &Answer<'_>, listeners: &mut Listeners) {
+    fn answer(
+        self,
+        answer: &Answer<'_>,
+        listeners: &mut Listeners,
+        logins: &mut Vec<(Blob, Blob)>,
+    ) {
+        if let Some(login) = self.login.as_deref()
+            && answer.header.err == ErrorCode::Ok
+            && !logins.contains(login)
+        {
+            logins.push(login.clone());
+        }
         if let Some(key) = &self.listener {
             match (answer.opcode, answer.header.err) {
                 (_, ErrorCode::Ok) | (OpCode::Exists, ErrorCode::NoNode) => listeners.activate(key),
@@ -210,7 +220,12 @@ impl Driver {
     }
 
     pub fn handle_bytes(&self, now: Duration, bytes: &[u8], tap: &mut impl FnMut(Event<()>)) {
-        self.0.lock().drive(tap, |session, mut emit| session.handle_bytes(now, bytes, &mut emit));
+        let core = &mut *self.0.lock();
+        // A dropped watch must not be set again, though its removal was lost with a connection.
+        if core.session.state() == State::Connecting {
+            core.session.watches.retain(|path| core.listeners.kinds(path));
+        }
+        core.drive(tap, |session, mut emit| session.handle_bytes(now, bytes, &mut emit));
     }
 
     pub fn handle_closed(&self, now: Duration, tap: &mut impl FnMut(Event<()>)) {

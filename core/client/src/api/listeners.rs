@@ -80,6 +80,11 @@ impl Listeners {
         alone.then_some(kind)
     }
 
+    /// The kind of each listener on this path.
+    pub fn kinds<'a>(&'a self, path: &[u8]) -> impl Iterator<Item = WatchType> + use<'a> {
+        self.by_path.get(path).into_iter().flatten().map(|listener| listener.kind)
+    }
+
     pub fn fire(&mut self, event: &WatchEvent<Raw<'_>>) {
         let change = Change { kind: event.kind, path: text(&event.path), zxid: event.zxid };
         for (depth, watched) in path::ancestors(event.path.bytes()).enumerate() {

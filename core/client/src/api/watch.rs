@@ -31,10 +31,10 @@ pub struct Change {
 
 /// A stream of changes. Dropping it removes the watch. Changes that are not read pile up.
 ///
-/// A one-shot watch gives one change and ends, and misses nothing across a reconnect. A persistent
-/// watch misses what happens while the client has no server: it gives [`Error::ConnectionLoss`]
-/// once it is back, as the sign to read the nodes again, and goes on. When the session ends, a watch
-/// gives the reason and ends.
+/// A one-shot watch gives one change and ends. It catches up after a reconnect, unless its node was
+/// missing, and both came and went meanwhile. A persistent watch misses what happens while the
+/// client has no server: it gives [`Error::ConnectionLoss`] once it is back, as the sign to read the
+/// nodes again, and goes on. When the session ends, a watch gives the reason and ends.
 #[must_use = "dropping a watch removes it"]
 pub struct Watch {
     changes: mpsc::UnboundedReceiver<Result<Change>>,
