@@ -1,11 +1,12 @@
 //! Searching, shrinking, failure files and replays.
 
+use std::collections::HashSet;
 use std::fs;
 
 use zoosim_search::Source;
-use zoosim_test::Property;
+use zoosim_test::{Application, Property};
 
-use crate::{counter, test};
+use crate::{calm_run, counter, test};
 
 #[test]
 fn a_sound_application_passes_under_faults_and_its_digest_repeats() {
@@ -71,4 +72,15 @@ fn faults_on_actors_need_an_application() {
         let error = Source::parse("mine.toml", text).unwrap_err().to_string();
         assert!(error.starts_with("mine.toml, line 1") && error.contains(problem), "{error}");
     }
+}
+
+#[test]
+fn the_order_of_a_hash_set_repeats_with_the_seed() {
+    let order = || {
+        let application = Application::<()>::new("sets").actors("one", 1, async |_, _| {
+            Err(format!("{:?}", (0..64).collect::<HashSet<_>>()).into())
+        });
+        calm_run(application, "").failure().unwrap().message.clone()
+    };
+    assert_eq!(order(), order());
 }
