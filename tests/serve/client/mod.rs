@@ -1,5 +1,5 @@
-//! Our own client. With `ZOOSIM_TEST_SERVER` set to a command that takes a `zoo.cfg`, these tests
-//! run against that server.
+//! Our own client. With `ZOOSIM_TEST_HOSTS` set to a connect string, the tests that call `servers`
+//! run against those, which must be fresh and have these tests' settings.
 
 mod tour;
 
@@ -10,7 +10,7 @@ use zoosim_client::{ConnectError, Connector, CreateMode, Ending, Error, ErrorCod
 use zoosim_load::Ensemble;
 use zoosim_test::{Application, Test};
 
-use super::{PATIENCE, ZOOSIM, all_hosts, ensemble_of, started, wait_until};
+use super::{PATIENCE, all_hosts, ensemble, started};
 use tour::tour;
 
 const SASL: &str = "authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider\n\
@@ -18,13 +18,15 @@ const SASL: &str = "authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenti
 const JAAS: &str = "Server { org.apache.zookeeper.server.auth.DigestLoginModule required \
                     user_ann=\"hunter2\"; };";
 
-fn ensemble(size: usize, settings: &str) -> Ensemble {
-    let other = std::env::var("ZOOSIM_TEST_SERVER").map(|it| shlex::split(&it).unwrap());
-    let command = other.unwrap_or(vec![ZOOSIM.into(), "serve".into()]);
-    let command: Vec<_> = command.iter().map(String::as_str).collect();
-    let ensemble = ensemble_of(&command, size, &format!("{SASL}{settings}"));
+/// A connect string, and the servers behind it if they are this test's own.
+fn servers(size: usize, settings: &str) -> (String, Option<Ensemble>) {
+    if let Ok(hosts) = std::env::var("ZOOSIM_TEST_HOSTS") {
+        return (hosts, None);
+    }
+    let ensemble = ensemble(size, &format!("{SASL}{settings}"));
     ensemble.servers().for_each(|it| fs::write(ensemble.home(it).join("jaas.conf"), JAAS).unwrap());
-    ensemble
+    let (ensemble, _) = started(ensemble);
+    (all_hosts(&ensemble), Some(ensemble))
 }
 
 fn connector(hosts: &str) -> Connector {
@@ -34,8 +36,8 @@ fn connector(hosts: &str) -> Connector {
 #[tokio::test]
 async fn every_operation_works_on_real_servers() {
     let settings = "extendedTypesEnabled=true\nznode.container.checkIntervalMs=100";
-    let (ensemble, _) = started(ensemble(3, settings));
-    let zk = connector(&all_hosts(&ensemble)).connect().await.unwrap();
+    let (hosts, _running) = servers(3, settings);
+    let zk = connector(&hosts).connect().await.unwrap();
     let toured = zk.timeout(PATIENCE, tokio::spawn(tour(zk.clone()))).await;
     toured.unwrap().unwrap().unwrap();
 }
@@ -77,17 +79,20 @@ async fn the_membership_changes_and_a_session_outlives_its_server() {
 
 #[tokio::test]
 async fn a_session_that_stood_still_has_expired_and_a_new_one_works() {
-    let (ensemble, _) = started(ensemble(1, "minSessionTimeout=2000"));
-    let connector = Connector::new(&all_hosts(&ensemble)).session_timeout(Duration::from_secs(2));
-    let zk = connector.start().unwrap();
-    zk.retry(|| zk.create("/own-", "", CreateMode::EphemeralSequential)).await.unwrap();
-    let nodes = || {
-        let answer = zoosim_load::four_letters(ensemble.host(0), "srvr").unwrap();
-        answer.lines().find(|line| line.starts_with("Node count")).unwrap().to_owned()
-    };
+    #[tokio::main(flavor = "current_thread")]
+    async fn wait_until_gone(hosts: String, path: String) {
+        let zk = connector(&hosts).connect().await.unwrap();
+        if let (Some(_), mut watch) = zk.exists_and_watch(&path).await.unwrap() {
+            zk.timeout(PATIENCE, watch.changed()).await.unwrap().unwrap();
+        }
+    }
+
+    let (hosts, _running) = servers(1, "minSessionTimeout=2000");
+    let zk = Connector::new(&hosts).session_timeout(Duration::from_secs(2)).start().unwrap();
+    let create = || zk.create("/own-", "", CreateMode::EphemeralSequential);
+    let (path, _) = zk.retry(create).await.unwrap();
     // This blocks the runtime's one thread, and so keeps the client from pinging.
-    let before = nodes();
-    wait_until("its node is gone", || nodes() != before);
+    std::thread::spawn(|| wait_until_gone(hosts, path)).join().unwrap();
     assert_eq!(zk.ended().await, Ending::Expired);
     assert_eq!(zk.get("/").await, Err(Error::SessionExpired));
     let next = zk.new_session();
@@ -97,12 +102,12 @@ async fn a_session_that_stood_still_has_expired_and_a_new_one_works() {
 
 #[tokio::test]
 async fn sasl_logs_in_on_each_connection() {
-    let (ensemble, _) = started(ensemble(1, ""));
-    let ann = connector(&all_hosts(&ensemble)).sasl("ann", "hunter2").connect().await.unwrap();
+    let (hosts, _running) = servers(1, "");
+    let ann = connector(&hosts).sasl("ann", "hunter2").connect().await.unwrap();
     ann.switch_server();
     let identities = ann.who_am_i().await.unwrap();
     assert!(identities.iter().any(|it| it.scheme == "sasl".into() && it.user == "ann".into()));
-    let guess = connector(&all_hosts(&ensemble)).sasl("ann", "guess").connect().await;
+    let guess = connector(&hosts).sasl("ann", "guess").connect().await;
     assert!(matches!(guess, Err(ConnectError::Session(Error::AuthFailed))), "{guess:?}");
 }
 
