@@ -44,11 +44,15 @@ impl Command {
     pub(super) fn decode(path: &str, data: &[u8], stat: &Stat) -> Command {
         let text = String::from_utf8_lossy(data);
         let (line, reason) = text.split_once('\n').unwrap_or((&text, ""));
-        let mut words = line.splitn(3, ' ');
+        let mut words = line.trim_end_matches('\r').splitn(3, ' ');
         let [stage, resource, task] = [(); 3].map(|()| words.next().unwrap_or(""));
+        let (stage, reason) = match Unit::resource(resource).validate() {
+            Ok(()) => (word(stage.as_bytes()).unwrap_or(Stage::Error), reason),
+            Err(_) => (Stage::Error, "it names no resource"),
+        };
         Command {
             path: path.into(),
-            stage: word(stage.as_bytes()).unwrap_or(Stage::Error),
+            stage,
             resource: resource.into(),
             task: task.into(),
             reason: reason.into(),
@@ -78,6 +82,9 @@ impl Command {
     /// The path of this order's command, if it has one.
     pub(super) async fn find_command(&self, zk: &Client) -> Result<Option<String>> {
         let (stem, resource) = (self.command_stem(), Unit::resource(&self.resource));
+        if resource.validate().is_err() {
+            return Ok(None);
+        }
         Ok(line(zk, &resource).await?.into_iter().find(|path| path.starts_with(&stem)))
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use strum::{Display, EnumString};
 use zoosim_client::Result;
 use zoosim_client::recipes::RecipeError;
+use zoosim_wire::path;
 
 use super::ROOT;
 
@@ -41,7 +42,8 @@ impl Unit {
 
     /// A name is one segment of a path, and one word of a command.
     pub(super) fn validate(&self) -> Result<()> {
-        let is_bad = self.name.is_empty() || self.name.contains(['/', ' ']);
+        let is_bad =
+            self.name.contains(['/', ' ']) || path::validate(self.path().as_bytes()).is_err();
         if is_bad { Err(RecipeError::BadName.into()) } else { Ok(()) }
     }
 

@@ -104,3 +104,22 @@ fn a_task_that_a_crash_cut_short_is_an_error_and_the_next_is_done() {
         Ok(())
     });
 }
+
+#[test]
+fn an_order_that_names_no_resource_is_an_error_and_holds_nobody_up() {
+    calmly(async |zk| {
+        let (admin, igor) = (Admin::open(&zk).await?, Unit::agent("igor"));
+        admin.add(&igor, "").await?;
+        admin.control(&igor, Control::Start).await?;
+        for data in ["starting", "working", "starting .. fire", "starting shark\r\n"] {
+            zk.create(&(igor.commands() + "/by-hand_"), data, CreateMode::Sequential).await?;
+        }
+        let agent = run_agent(&zk, "igor");
+        assert!(zk.timeout(std::time::Duration::from_secs(3), agent).await.is_err());
+        let orders = admin.sweep("igor").await?;
+        let reasons: Vec<_> = orders.iter().map(|order| order.reason.as_str()).collect();
+        let nameless = "it names no resource";
+        assert_eq!(reasons, [nameless, nameless, nameless, "there is no resource shark"]);
+        Ok(())
+    });
+}
