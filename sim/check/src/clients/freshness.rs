@@ -67,7 +67,7 @@ fn check_connection(
         } else if matches!(op.request, Request::Sync { .. }) {
             sync = op.response().map_or(sync, |_| Some(op));
         } else if let Some(sync) = sync.filter(|sync| is_stale(traffic, sync, op, zxid))
-            && !is_lagging_leader(traffic, sync, leaders)
+            && !is_lagging_leader(traffic, sync, zxid, leaders)
         {
             let because =
                 format!("it follows a sync that was sent after {} was seen", sync.floor.zxid);
@@ -92,12 +92,23 @@ fn is_stale(traffic: &Traffic, sync: &Op, read: &Op, zxid: Zxid) -> bool {
 
 /// Apache's leader takes a sync for a read, which may overtake commits that its followers have
 /// already applied. In an epoch whose leader is not known, the first server to do so is taken for it.
-fn is_lagging_leader(traffic: &Traffic, sync: &Op, leaders: &mut BTreeMap<u32, ServerId>) -> bool {
+fn is_lagging_leader(
+    traffic: &Traffic,
+    sync: &Op,
+    read: Zxid,
+    leaders: &mut BTreeMap<u32, ServerId>,
+) -> bool {
     let (history, server) = (traffic.history, traffic.connection(sync).open.server);
+    // It is not excused for going back on what it had shown before the sync.
     let has_applied = || {
         let shown_on = history.records[sync.floor.record].connection;
         let mut own = traffic.connections.iter().filter(|other| other.open.server == server);
-        own.any(|other| history.records[other.opened].connection == shown_on)
+        own.any(|other| {
+            let places = traffic.ops_of(other).filter_map(Op::place);
+            let mut earlier = places.take_while(|seen| seen.record < sync.sent);
+            history.records[other.opened].connection == shown_on
+                || earlier.any(|seen| seen.zxid > read)
+        })
     };
     history.settings.apache
         && history.settings.sync == SyncPromise::Weak

@@ -278,6 +278,26 @@ fn only_apaches_leader_may_lag_behind_its_commits() {
 }
 
 #[test]
+fn apaches_leader_may_not_go_back_on_what_it_has_shown() {
+    let script = "
+        a create /x -> /x @10
+        b create /y -> /y @11
+        c sync / -> / @3
+        c get /x -> NoNode @3";
+    let settings = Settings { apache: true, sync: SyncPromise::Weak, ..Settings::default() };
+    let mut history = history(script, settings);
+    assert_eq!(broken(&history), None);
+    for record in &mut history.records {
+        if let zoosim_check::Entry::Open(open) = &mut record.entry
+            && open.server == 1
+        {
+            open.server = 3;
+        }
+    }
+    assert_eq!(broken(&history), Some(C7));
+}
+
+#[test]
 fn unknown_write_lands_after_a_later_one() {
     let script = "
         a create /x @11
