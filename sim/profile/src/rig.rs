@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use zoosim_check::Violation;
+use zoosim_check::{Property, Violation};
 use zoosim_scenarios::{Action, ClientPlan, Step};
 use zoosim_server::config::Limits;
 use zoosim_wire::{ANY_VERSION, Blob, Create, CreateMode, Request};
@@ -77,6 +77,8 @@ pub enum RigError {
     NobodyToSlow(String),
     #[error("with {0} in flight too few writes succeeded to measure; is the tick too short?")]
     Stalled(usize),
+    #[error("the ensemble made no progress; are its disks or links too slow for its tick? {0}")]
+    Stuck(Box<Violation>),
     #[error("with {0} in flight a guarantee broke: {1}")]
     Broken(usize, Box<Violation>),
 }
@@ -154,7 +156,10 @@ impl Rig {
         let options = Options { history: true, meter: true, ..Options::default() };
         let mut outcome = zoosim_world::run(&plan, &options);
         if let Some(violation) = outcome.violation.take() {
-            return Err(RigError::Broken(in_flight, violation.into()));
+            return Err(match violation.property {
+                Property::L1 | Property::L2 | Property::L3 => RigError::Stuck(violation.into()),
+                _ => RigError::Broken(in_flight, violation.into()),
+            });
         }
         if let Some(index) = outcome.struck.iter().position(Option::is_none) {
             return Err(RigError::NobodyToSlow(describe(&plan.faults[index])));

@@ -71,3 +71,9 @@ fn a_slow_disk_counts_only_if_the_quorum_needs_it() {
     assert!(at_leader(Who::Follower) < 5.0 && at_leader(Who::Followers) > 40.0);
     assert!(matches!(try_measure(slowed(Who::Observer), 3), Err(RigError::NobodyToSlow(_))));
 }
+
+#[test]
+fn links_too_slow_for_the_timeouts_are_no_broken_guarantee() {
+    let what_if = WhatIf { regions: Some(3), region_rtt: Some(ms(3000)), ..WhatIf::default() };
+    assert!(matches!(try_measure(what_if, 4), Err(RigError::Stuck(_))));
+}
