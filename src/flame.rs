@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::ffi::OsString;
 use std::fs;
 use std::io::{self, Write};
 use std::time::Duration;
@@ -70,8 +71,11 @@ pub fn draw(
     duration: Duration,
     mut out: impl Write,
 ) -> Outcome {
-    let serve = ["serve", "--sample-stacks", STACKS].map(Into::into);
-    let command = [std::env::current_exe()?.into()].into_iter().chain(serve).collect();
+    // Through `keep`, the servers end with this process, whatever ends it.
+    let (own, id) = (OsString::from(std::env::current_exe()?), std::process::id().to_string());
+    let keep = [own.clone(), "keep".into(), "lone".into(), id.into(), "--".into()];
+    let serve = [own, "serve".into(), "--sample-stacks".into(), STACKS.into()];
+    let command = keep.into_iter().chain(serve).collect();
     let mut ensemble = Ensemble::new(command, setup.voters, SETTINGS, &std::env::temp_dir())?;
     ensemble.start_all()?;
     let leader = ensemble.leader()?;

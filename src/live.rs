@@ -7,6 +7,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use signal_hook::consts::SIGINT;
 use zoosim_live::{Files, Harm, Keep, Launch, Live, Program, Promises};
 use zoosim_reports::write_json;
 use zoosim_search::Source;
@@ -24,7 +25,8 @@ const PLAIN_ENSEMBLE: &str = "[ensemble]\nvoters = 3\nsync_limit = 4\nreap_inter
   zoosim live acl-race --server 'zkServer.sh start-foreground {cfg}'
   zoosim live -- pytest tests/
 
-Exit status: 0 all held, 1 a guarantee broke, 2 bad usage or input. With a COMMAND, its own.")]
+Exit status: 0 every round held or is undecided, 1 a guarantee broke, 2 bad usage or input.
+With a COMMAND, its own.")]
 pub struct Args {
     /// A built-in name, a scenario file or a failure file [default: live]
     scenario: Option<String>,
@@ -112,6 +114,8 @@ pub fn run(args: Args) -> crate::Exit {
         keep_going: args.keep_going,
         files: Files { out: args.out, history: args.history, html: args.html },
         arguments: arguments_of_one_round(),
+        // `timeout` sends each SIGTERM twice, and sudden ends leave the servers' data behind.
+        interrupt: output::interrupt(&[SIGINT])?,
         build: BUILD,
     };
     live.files.prepare()?;

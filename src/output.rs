@@ -4,7 +4,11 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
+use signal_hook::consts::{SIGINT, SIGTERM};
+use signal_hook::flag;
 use zoosim_reports::{Cost, write_campaign_page, write_json, write_junit, write_summary};
 use zoosim_search::{Ending, Summary};
 
@@ -66,6 +70,19 @@ impl Output {
         }
         Ok(status(summary))
     }
+}
+
+/// Set by the first SIGINT or SIGTERM, which asks for the summary so far. After that, any of
+/// `insistent` ends the process.
+pub fn interrupt(insistent: &[i32]) -> io::Result<Arc<AtomicBool>> {
+    let interrupt = Arc::default();
+    for &signal in insistent {
+        flag::register_conditional_shutdown(signal, INTERRUPTED.into(), Arc::clone(&interrupt))?;
+    }
+    for signal in [SIGINT, SIGTERM] {
+        flag::register(signal, Arc::clone(&interrupt))?;
+    }
+    Ok(interrupt)
 }
 
 pub fn status(summary: &Summary) -> ExitCode {

@@ -2,15 +2,13 @@
 
 use std::num::NonZeroU16;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::time::Duration;
 
 use signal_hook::consts::{SIGINT, SIGTERM};
-use signal_hook::flag;
 use zoosim_reports::Progress;
 use zoosim_search::{BugChoice, Campaign, Seeds, Shard, Source, Watcher};
 
-use crate::output::{BUILD, Formats, INTERRUPTED};
+use crate::output::{BUILD, Formats};
 
 const USUAL_TIME: Duration = Duration::from_secs(10);
 /// With a bug on, the campaign is expected to end early by finding it.
@@ -79,12 +77,7 @@ pub fn run(args: Args) -> crate::Exit {
     campaign.check()?;
     let mut output = args.formats.open()?;
 
-    // The first signal asks for the summary so far, and a second one ends the process.
-    let interrupt = Arc::default();
-    for signal in [SIGINT, SIGTERM] {
-        flag::register_conditional_shutdown(signal, INTERRUPTED.into(), Arc::clone(&interrupt))?;
-        flag::register(signal, Arc::clone(&interrupt))?;
-    }
+    let interrupt = crate::output::interrupt(&[SIGINT, SIGTERM])?;
     let progress = Progress::start(&campaign);
     let summary = campaign.run(&interrupt, &progress);
     if summary.failures.iter().flat_map(|it| &it.file).any(|file| file.starts_with(&args.out)) {

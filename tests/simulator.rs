@@ -328,7 +328,7 @@ fn profile_repeats_exactly_and_fails_against_a_better_baseline() {
 #[test]
 fn flame_graph_names_the_real_servers_code() {
     let shell = Shell::new();
-    shell.run("profile --in-flight 256 --flamegraph cpu.svg --for 500ms", 0);
+    shell.run("profile --in-flight 256 --flamegraph cpu.svg --for 2s", 0);
     let svg = fs::read_to_string(shell.0.path().join("cpu.svg")).unwrap();
     for name in ["leader (", "followers (", "zoosim_host::", "zoosim_server::"] {
         assert!(svg.contains(&format!("<title>{name}")), "{name}");

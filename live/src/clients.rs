@@ -1,5 +1,6 @@
 //! Hosts the simulator's client on real connections.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
@@ -31,21 +32,32 @@ enum Input {
 }
 
 /// A client at work.
-pub struct Guest(UnboundedSender<Input>);
+pub struct Guest {
+    post: UnboundedSender<Input>,
+    done: Rc<Cell<bool>>,
+}
 
 impl Guest {
     pub fn start(stage: &Rc<Stage>, id: u32, client: Client) -> Guest {
         let (post, inbox) = unbounded_channel();
-        spawn_local(Host { stage: Rc::clone(stage), id, post: post.clone() }.run(client, inbox));
-        Guest(post)
+        let (host, done) =
+            (Host { stage: Rc::clone(stage), id, post: post.clone() }, Rc::default());
+        let guest = Guest { post, done: Rc::clone(&done) };
+        spawn_local(async move {
+            host.run(client, inbox).await;
+            done.set(true);
+        });
+        guest
     }
 
     pub fn tell(&self, order: Order) {
-        _ = self.0.send(Input::Order(order));
+        _ = self.post.send(Input::Order(order));
     }
 
     pub fn is_done(&self) -> bool {
-        self.0.is_closed()
+        // A task's panic ends only that task, and must not pass for a tree that was read.
+        assert!(self.done.get() || !self.post.is_closed(), "a client has panicked");
+        self.done.get()
     }
 }
 

@@ -18,6 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 /// As in shells.
 const NOT_RUN: u8 = 127;
 pub const SIGNALLED: u8 = 128;
+pub const KILLED: u8 = SIGNALLED + Signal::SIGKILL as u8;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::EnumString, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -26,45 +27,52 @@ pub enum Keep {
     Server,
     /// Ends with its first process, and shares zoosim's terminal.
     Program,
+    /// It starts no others, so the keeper becomes it, and its signals need no passing on.
+    Lone,
 }
 
 /// The keeper's `main`. Returns the command's exit status.
 pub fn keep(kind: Keep, parent: i32, command: &[OsString]) -> io::Result<u8> {
+    let parent = Pid::from_raw(parent);
+    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
+    let mut command = Command::new(program);
+    command.args(arguments);
+    if kind == Keep::Lone {
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+        return if getppid() == parent { Err(command.exec()) } else { Ok(KILLED) };
+    }
     // So that ending zoosim by its name spares the keepers.
     prctl::set_name(c"keeper")?;
     prctl::set_child_subreaper(true)?;
     prctl::set_pdeathsig(Signal::SIGTERM)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-    let status = runtime.block_on(watch(kind, Pid::from_raw(parent), command));
+    let status = runtime.block_on(watch(kind, parent, command));
     // Each death may hand over more orphans.
     while signal_descendants(getpid(), Signal::SIGKILL) > 0 && waitpid(None, None).is_ok() {}
     status
 }
 
-async fn watch(kind: Keep, parent: Pid, command: &[OsString]) -> io::Result<u8> {
+async fn watch(kind: Keep, parent: Pid, mut command: Command) -> io::Result<u8> {
     let (mut end, mut hangup) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let mut death = signal(SignalKind::child())?;
-    let killed = SIGNALLED + Signal::SIGKILL as u8;
     if getppid() != parent {
-        return Ok(killed);
+        return Ok(KILLED);
     }
-    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-    let mut command = Command::new(program);
     if kind == Keep::Program {
         command.process_group(getpgid(Some(parent))?.as_raw());
     }
-    let first = match command.args(arguments).spawn() {
+    let first = match command.spawn() {
         Ok(child) => Pid::from_raw(child.id() as i32),
         Err(error) => {
-            eprintln!("error: cannot run {}: {error}", program.display());
+            eprintln!("error: cannot run {}: {error}", command.get_program().display());
             return Ok(NOT_RUN);
         }
     };
     let mut status = 0;
     loop {
         tokio::select! {
-            _ = end.recv() => return Ok(killed),
-            _ = hangup.recv() => return Ok(killed),
+            _ = end.recv() => return Ok(KILLED),
+            _ = hangup.recv() => return Ok(KILLED),
             _ = death.recv() => {}
         }
         loop {
@@ -87,24 +95,30 @@ async fn watch(kind: Keep, parent: Pid, command: &[OsString]) -> io::Result<u8> 
 /// Returns how many processes got the signal.
 pub fn signal_descendants(root: Pid, signal: Signal) -> usize {
     let mut children = BTreeMap::<i32, Vec<i32>>::new();
-    for (pid, parent) in fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(family) {
-        children.entry(parent).or_default().push(pid);
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()) {
+        parent_of(pid).into_iter().for_each(|parent| children.entry(parent).or_default().push(pid));
     }
-    let (mut waiting, mut count) = (vec![root.as_raw()], 0);
+    let (mut family, mut count) = (vec![root.as_raw()], 0);
+    let mut waiting = family.clone();
     while let Some(parent) = waiting.pop() {
         for pid in children.remove(&parent).unwrap_or_default() {
-            count += usize::from(kill(Pid::from_raw(pid), signal).is_ok());
+            // The survey takes a while, in which an id may have passed to a stranger.
+            match parent_of(pid) {
+                Some(parent) if !family.contains(&parent) => continue,
+                Some(_) => count += usize::from(kill(Pid::from_raw(pid), signal).is_ok()),
+                None => {}
+            }
+            family.push(pid);
             waiting.push(pid);
         }
     }
     count
 }
 
-/// A process's id, and its parent's.
-fn family(entry: fs::DirEntry) -> Option<(i32, i32)> {
-    let pid = entry.file_name().to_str()?.parse().ok()?;
-    let stat = fs::read(entry.path().join("stat")).ok()?;
+fn parent_of(pid: i32) -> Option<i32> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The name, which may hold anything, is followed by the state and the parent.
     let rest = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
-    Some((pid, rest.split_whitespace().nth(1)?.parse().ok()?))
+    rest.split_whitespace().nth(1)?.parse().ok()
 }

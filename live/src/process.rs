@@ -2,16 +2,18 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 
 use crate::Keep;
-use crate::keeper::{SIGNALLED, signal_descendants};
+use crate::keeper::{KILLED, SIGNALLED, signal_descendants};
 
 pub struct Process {
+    /// It is collected only on drop. Until then its id, and that of its group, are nobody else's.
     keeper: Child,
 }
 
@@ -30,34 +32,45 @@ impl Process {
         Ok(Process { keeper: prepare(&mut keeper).spawn()? })
     }
 
-    /// As a shell would report it, once every process is gone.
+    /// As a shell would report it, once the keeper has ended.
     pub fn status(&mut self) -> Option<u8> {
-        let status = self.keeper.try_wait().ok()??;
-        Some(status.code().or(status.signal().map(|by| by + i32::from(SIGNALLED)))? as u8)
+        match self.peek(WaitPidFlag::WNOHANG) {
+            Ok(WaitStatus::StillAlive) => None,
+            Ok(WaitStatus::Exited(_, code)) => Some(code as u8),
+            Ok(WaitStatus::Signaled(_, by, _)) => Some(SIGNALLED + by as u8),
+            _ => Some(KILLED),
+        }
     }
 
     pub fn signal(&mut self, signal: Signal) {
-        if let Some(keeper) = self.living_keeper() {
-            signal_descendants(keeper, signal);
+        if self.status().is_none() {
+            signal_descendants(self.id(), signal);
         }
     }
 
     /// As `kill -9`. It does not wait.
     pub fn kill(&mut self) {
-        if let Some(keeper) = self.living_keeper() {
-            _ = kill(keeper, Signal::SIGTERM);
+        if self.status().is_none() {
+            _ = kill(self.id(), Signal::SIGTERM);
         }
     }
 
-    /// Once it has been waited for, its id may be another's.
-    fn living_keeper(&mut self) -> Option<Pid> {
-        self.status().is_none().then(|| Pid::from_raw(self.keeper.id() as i32))
+    fn id(&self) -> Pid {
+        Pid::from_raw(self.keeper.id() as i32)
+    }
+
+    fn peek(&self, flags: WaitPidFlag) -> nix::Result<WaitStatus> {
+        waitid(Id::Pid(self.id()), flags | WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT)
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
         self.kill();
+        // A keeper that was killed itself has left its server running.
+        if let Ok(WaitStatus::Signaled(..)) = self.peek(WaitPidFlag::empty()) {
+            _ = killpg(self.id(), Signal::SIGKILL);
+        }
         _ = self.keeper.wait();
     }
 }

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use serde::Serialize;
 use zoosim_check::{History, Verdict, Violation};
-use zoosim_reports::Timeline;
 use zoosim_reports::text::plain;
 use zoosim_reports::timeline::Role;
+use zoosim_reports::{Timeline, Tone};
 use zoosim_search::{Campaign, Digest, Failure, Seeds, Size, Source, Summary, Totals};
 use zoosim_world::Party;
 
@@ -116,6 +116,13 @@ impl Report {
         let outline = crate::text::outline(&totals);
         let mut timeline = timeline(&live.source.name, &run);
         (timeline.outline, timeline.command) = (outline.clone(), Some(again.clone()));
+        if *is_program && matches!(verdict, Verdict::Held) {
+            timeline.badge = Some(match self.status {
+                Some(0) => (Tone::Good, "The program exited with 0".into()),
+                Some(status) => (Tone::Bad, format!("The program exited with {status}")),
+                None => (Tone::Plain, "Interrupted".into()),
+            });
+        }
         timeline.write_html(&mut html)?;
 
         let is_shown = self.summary.totals.failed == 0;
@@ -144,6 +151,7 @@ impl Report {
             original_ops: size.ops,
         };
         let (verdict, failure) = match verdict {
+            Verdict::Held if *is_program => ("unchecked", None),
             Verdict::Held => ("held", None),
             Verdict::Undecided(_) => ("undecided", None),
             Verdict::Broken(violation) => ("broken", Some(failure(violation))),

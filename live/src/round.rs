@@ -128,6 +128,10 @@ impl<'a> Round<'a> {
         }
         heirs.iter().for_each(|&id| stage.server(id).release());
         self.read_back(&heirs).await?;
+        // The loss has been read. A server that still has the write may rightly refuse to rejoin.
+        if roll_back {
+            return Ok(());
+        }
 
         stage.phase("the other servers return, and are read back");
         let rest: Vec<_> = all.into_iter().filter(|id| !heirs.contains(id)).collect();

@@ -2,18 +2,20 @@
 
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Runtime};
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::task::LocalSet;
+use tokio::time::sleep;
 use zoosim_check::{History, Verdict};
 use zoosim_search::{Content, Ending, Size, Source};
 use zoosim_world::{Plan, Service};
 
 use crate::report::{Files, Report, Run};
 use crate::round::Round;
-use crate::stage::{Halt, Stage};
+use crate::stage::{Halt, PULSE, Stage};
 use crate::{Error, Launch, Program, Promises, adapt};
 
 pub struct Live {
@@ -33,6 +35,8 @@ pub struct Live {
     pub files: Files,
     /// Those of `zoosim live` that, with a seed, play one round again.
     pub arguments: Vec<String>,
+    /// Set it to get the results so far.
+    pub interrupt: Arc<AtomicBool>,
     /// Names this program in the report.
     pub build: &'static str,
 }
@@ -40,7 +44,7 @@ pub struct Live {
 impl Live {
     /// Plays and checks rounds. `progress` gets a line about each.
     pub fn check(&self, progress: impl Fn(&str)) -> Result<Report, Error> {
-        let (runtime, mut interrupt) = runtime()?;
+        let runtime = runtime()?;
         let (mut report, began) = (Report::new(self), Instant::now());
         let left = || self.time.map(|time| time.saturating_sub(began.elapsed()));
         for seed in self.seed..=u64::MAX {
@@ -63,17 +67,16 @@ impl Live {
                 adapt::cut(&mut plan, time.unwrap_or(Duration::MAX));
                 Round::new(&stage, &plan).play(seed, self.roll_back).await
             };
-            let ending = tasks.block_on(&runtime, interrupt.unless(round));
+            let ending = tasks.block_on(&runtime, self.unless_interrupted(round));
             drop(tasks);
-            let is_interrupted = ending.is_none();
-            if is_interrupted && stage.journal.borrow().records.is_empty() {
+            if ending.is_none() && stage.journal.borrow().records.is_empty() {
                 report.summary.ended = Ending::Interrupt;
                 break;
             }
             let run = self.judge(seed, &plan, stage, ending.unwrap_or(Ok(())), &report)?;
             progress(&report.add(self, run)?);
             report.summary.ended = match left() {
-                _ if is_interrupted => Ending::Interrupt,
+                _ if self.is_interrupted() => Ending::Interrupt,
                 _ if report.summary.totals.failed > 0 && !self.keep_going => Ending::Failure,
                 None => Ending::Finished,
                 Some(Duration::ZERO) => Ending::Time,
@@ -86,22 +89,23 @@ impl Live {
 
     /// Runs a program in place of the scenario's clients.
     pub fn run(&self, program: &Program) -> Result<Report, Error> {
-        let (runtime, mut interrupt) = runtime()?;
+        let runtime = runtime()?;
         let mut report = Report::new(self);
         let mut plan = self.plan(self.seed, &mut report)?;
         plan.clients.clear();
         let tasks = LocalSet::new();
         let stage = tasks.block_on(&runtime, Stage::new(self, &plan.ensemble))?;
         let ending = tasks.block_on(&runtime, async {
-            let Some(opened) = interrupt.unless(stage.open()).await else { return Ok(None) };
+            let Some(opened) = self.unless_interrupted(stage.open()).await else { return Ok(None) };
             opened?;
             report.server = stage.journal.borrow().version.clone();
             let running = program.start(&stage).await?;
             let limit = self.time.unwrap_or(Duration::MAX);
             tokio::select! {
                 biased;
-                () = interrupt.came() => running.interrupt().await,
-                status = running.ended() => return Ok(Some(status)),
+                () = self.interruption() => running.interrupt().await,
+                // Ctrl-C reaches the program too, and may end it first.
+                status = running.ended() => return Ok((!self.is_interrupted()).then_some(status)),
                 broken = program.harass(&stage, &running, &plan, limit) => broken?,
             }
             Ok(None)
@@ -166,31 +170,26 @@ impl Live {
         let size = Size::of(plan);
         Ok(Run { seed, size, length, journal, history, verdict, is_program: false })
     }
-}
 
-/// The signals that ask for the results so far.
-struct Interrupt([Signal; 2]);
+    fn is_interrupted(&self) -> bool {
+        self.interrupt.load(Ordering::Relaxed)
+    }
 
-fn runtime() -> io::Result<(Runtime, Interrupt)> {
-    let runtime = Builder::new_current_thread().enable_all().build()?;
-    let listen = async { Ok([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?]) };
-    let signals: io::Result<_> = runtime.block_on(listen);
-    Ok((runtime, Interrupt(signals?)))
-}
-
-impl Interrupt {
-    async fn came(&mut self) {
-        let [first, second] = &mut self.0;
-        tokio::select! {
-            _ = first.recv() => {}
-            _ = second.recv() => {}
+    async fn interruption(&self) {
+        while !self.is_interrupted() {
+            sleep(PULSE).await;
         }
     }
 
-    async fn unless<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+    async fn unless_interrupted<T>(&self, work: impl Future<Output = T>) -> Option<T> {
         tokio::select! {
-            () = self.came() => None,
+            biased;
+            () = self.interruption() => None,
             result = work => Some(result),
         }
     }
+}
+
+fn runtime() -> io::Result<Runtime> {
+    Builder::new_current_thread().enable_all().build()
 }

@@ -18,7 +18,10 @@ use crate::network::{Dial, Network};
 use crate::{Error, Live};
 
 /// How often the director looks at what it waits for.
-const PULSE: Duration = Duration::from_millis(10);
+pub const PULSE: Duration = Duration::from_millis(10);
+/// In a longer pulse this process stood still, as after Ctrl-Z, and with it the relays. The servers
+/// are not to blame for that time.
+const LONGEST_PULSE: Duration = Duration::from_millis(500);
 /// A server that does not answer `srvr` in this time is asked again.
 const ANSWER_TIME: Duration = Duration::from_secs(5);
 
@@ -135,12 +138,14 @@ impl Stage {
 
     /// Returns whether `goal` was reached within `limit`.
     pub async fn wait(&self, limit: Duration, goal: impl Fn() -> bool) -> Result<bool, Halt> {
-        let end = self.now().saturating_add(limit);
+        let (mut waited, mut last) = (Duration::ZERO, self.now());
         while !goal() {
-            if self.now() > end {
+            if waited >= limit {
                 return Ok(false);
             }
             self.pulse().await?;
+            let before = std::mem::replace(&mut last, self.now());
+            waited += LONGEST_PULSE.min(last - before);
         }
         Ok(true)
     }

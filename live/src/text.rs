@@ -39,12 +39,15 @@ impl Report {
         let struck = list(struck.map(|(id, count)| format!("{id} {count}")).collect());
         // A failure names its own files.
         let shown = self.rounds.last().filter(|last| last.history.is_none() || totals.failed == 0);
+        let undecided = self.rounds.iter().filter(|round| round.verdict == "undecided");
+        let undecided = list(undecided.map(|round| format!("seed {}", round.seed)).collect());
         let rows = [
             ("server", Some(self.version())),
             ("held to", self.promises.map(|promises| promises.in_words().into())),
             ("ran", Some(work(totals))),
             ("faults", struck.or(Some("none".into()))),
             ("left out", list(self.left_out.iter().cloned().collect())),
+            ("undecided", undecided),
             ("history", shown.and_then(|it| it.history.as_ref()).map(|it| plain(it.display()))),
             ("page", shown.map(|it| plain(it.page.display()))),
         ];
@@ -72,5 +75,33 @@ impl Report {
                 "Nothing was proven broken in {rounds}, but the checker could not decide {undecided}."
             ),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use zoosim_search::{Campaign, Seeds, Source};
+
+    use crate::report::RoundFiles;
+    use crate::{Promises, Report};
+
+    #[test]
+    fn an_undecided_round_is_named_and_never_said_to_have_held() {
+        let campaign = Campaign::new(vec![Source::open("live").unwrap()], Seeds::one(7), "test");
+        let round = |(seed, verdict)| RoundFiles { seed, verdict, history: None, page: "p".into() };
+        let report = Report {
+            summary: campaign.empty_summary(),
+            server: None,
+            promises: Some(Promises::Zoosim),
+            left_out: Default::default(),
+            undecided: 1,
+            rounds: [(7, "undecided"), (8, "held")].map(round).into(),
+            status: None,
+        };
+        let mut text = Vec::new();
+        report.write_text(&mut text).unwrap();
+        let text = String::from_utf8(text).unwrap();
+        assert!(text.contains("undecided     seed 7\n"), "{text}");
+        assert!(text.contains("could not decide 1") && !text.contains("held in"), "{text}");
     }
 }

@@ -106,7 +106,7 @@ impl Timeline {
             report: Report {
                 title: self.title.clone(),
                 outline: self.outline.clone(),
-                badge: Some(self.badge()),
+                badge: self.badge.clone().or_else(|| Some(self.badge())),
                 sections: self.sections.clone(),
             },
             command: self.command.as_deref(),

@@ -12,7 +12,7 @@ use serde::Serialize;
 use zoosim_check::{History, Verdict, Violation};
 pub use zoosim_world::{Channel, Message, Party};
 
-use crate::Section;
+use crate::{Section, Tone};
 
 /// Start with [`Timeline::of_history`], and add what else is known. Times count from the start of
 /// the run, and no list needs to be in order.
@@ -24,6 +24,8 @@ pub struct Timeline {
     /// Shows this run again.
     pub command: Option<String>,
     pub verdict: Verdict,
+    /// Stands in for the verdict's badge, in a run whose requests were not checked.
+    pub badge: Option<(Tone, String)>,
     /// For lanes that have a better name than `client 3`.
     pub names: BTreeMap<Party, String>,
     pub bands: Vec<Band>,
@@ -159,6 +161,7 @@ impl Timeline {
             outline: String::new(),
             command: None,
             verdict,
+            badge: None,
             names: BTreeMap::new(),
             bands,
             faults: Vec::new(),
