@@ -119,7 +119,7 @@ impl Default for Limits {
             watch_bytes: 4 << 30,
             total_client_backlog: 256 << 20,
             follower_backlog: 256 << 20,
-            recent_bytes: 16 << 20,
+            recent_bytes: 8 << 20,
             snap_count: 100_000,
             snap_bytes: 4 << 30,
             snapshot_slice: 256 << 10,
