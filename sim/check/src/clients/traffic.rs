@@ -221,6 +221,9 @@ impl<'h> Traffic<'h> {
         let op = &ops[waiting[position]];
         let skipped = waiting.range(..position).map(|&op| &ops[op]).find(|op| !op.may_overtake());
         if let Some(skipped) = skipped.filter(|_| !op.may_overtake()) {
+            if self.may_have_hung_up(skipped) {
+                return Ok(None);
+            }
             let message =
                 format!("#{} was answered before #{}, which was sent first.", op.xid, skipped.xid);
             return Err(self.violation(Property::C3, message, [skipped.sent, op.sent, id]));
@@ -247,6 +250,20 @@ impl<'h> Traffic<'h> {
             _ => {}
         }
         Ok(op.place())
+    }
+
+    /// Apache answers a write whose session has moved by queueing a close, and still sends the
+    /// replies that are queued behind that. A client discards them.
+    fn may_have_hung_up(&self, skipped: &Op) -> bool {
+        let own = self.connection(skipped);
+        let may_have_moved_it = |other: &Connection| {
+            other.open.handshake.session_id == own.session
+                && other.open.server != own.open.server
+                && other.answer.is_none_or(|(answered, _)| answered > own.opened)
+        };
+        self.history.settings.apache
+            && skipped.class == Class::Write
+            && self.connections.iter().any(may_have_moved_it)
     }
 
     pub fn time(&self, record: RecordId) -> Duration {

@@ -35,8 +35,9 @@ pub struct History {
 pub struct Settings {
     pub sync: SyncPromise,
     /// Allow Apache ZooKeeper's habits: setWatches reports changes to unreadable nodes, a read may
-    /// follow its session's end, a read-only server may show writes that were never committed, and
-    /// with a weak `sync` the leader answers one without applying all that it has committed.
+    /// follow its session's end, a read-only server may show writes that were never committed,
+    /// replies may skip a write whose session has moved, and with a weak `sync` the leader answers
+    /// one without applying all that it has committed.
     pub apache: bool,
     /// Who led each epoch, as far as is known. It narrows the last of those habits.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]

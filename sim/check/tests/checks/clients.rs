@@ -278,6 +278,16 @@ fn only_apaches_leader_may_lag_behind_its_commits() {
 }
 
 #[test]
+fn apache_may_skip_a_write_only_if_its_session_may_have_moved() {
+    let moved = "a create /x \n a sync / \n b resumes a \n a 2 -> / @1";
+    let apache = || Settings { apache: true, ..Settings::default() };
+    check_with(apache(), [None; 2], moved);
+    check_with(apache(), [Some(C3); 2], &moved.replace("b resumes a", ""));
+    check_with(apache(), [Some(C3); 2], &moved.replace("create", "get"));
+    check(C3, moved);
+}
+
+#[test]
 fn apaches_leader_may_not_go_back_on_what_it_has_shown() {
     let script = "
         a create /x -> /x @10
