@@ -11,12 +11,14 @@ mod write;
 
 use foldhash::HashMap;
 use zoosim_wire::{
-    Acl, AclList, Blob, Container, ErrorCode, EventType, Response, Stat, Zxid, perms,
+    Acl, AclList, Blob, Container, Create, CreateMode, ErrorCode, EventType, Response, Stat, Zxid,
+    perms,
 };
 
 use crate::Settings;
 pub use acl::{Credentials, Login};
 pub use paths::{PathId, Paths, ROOT};
+pub use write::remember;
 
 pub type Answer = Result<Response, ErrorCode>;
 
@@ -52,6 +54,18 @@ pub enum Kind {
     Ephemeral { owner: i64 },
     Container,
     Ttl { ms: i64 },
+}
+
+impl Kind {
+    /// That of the node which a session's create would make.
+    pub fn of(create: &Create, session: i64) -> Kind {
+        match create.mode() {
+            Some(CreateMode::Container) => Kind::Container,
+            Some(mode) if mode.is_ttl() => Kind::Ttl { ms: create.ttl },
+            Some(mode) if mode.is_ephemeral() => Kind::Ephemeral { owner: session },
+            _ => Kind::Plain,
+        }
+    }
 }
 
 /// An index into `Model::acls`.
@@ -127,6 +141,11 @@ impl Node<'_> {
         }
     }
 
+    /// A new node without data, open to all.
+    pub fn bare(kind: Kind, zxid: Zxid) -> Node<'static> {
+        Node::new(&EMPTY, OPEN, kind, zxid)
+    }
+
     pub fn cversion(&self) -> i32 {
         self.created.wrapping_mul(2).wrapping_sub(self.children)
     }
@@ -159,7 +178,7 @@ impl<'h> Model<'h> {
             config,
             quota_root,
         };
-        let plain = Node::new(&EMPTY, OPEN, Kind::Plain, Zxid::ZERO);
+        let plain = Node::bare(Kind::Plain, Zxid::ZERO);
         model.put(ROOT, Some(Node { children: 1, ..plain }));
         model.put(system, Some(Node { children: 2, ..plain }));
         model.put(quota_root, Some(plain));

@@ -163,14 +163,11 @@ impl<'h> Model<'h> {
         if mode.is_ttl() {
             require(self.settings.extended_types, Unimplemented)?;
             let fits = create.via == CreateOp::CreateTtl && (1..=MAX_TTL).contains(&create.ttl);
-            return require(fits, BadArguments).map(|()| Kind::Ttl { ms: create.ttl });
+            require(fits, BadArguments)?;
+        } else {
+            require(create.ttl < 0, BadArguments)?;
         }
-        require(create.ttl < 0, BadArguments)?;
-        Ok(match mode {
-            CreateMode::Container => Kind::Container,
-            _ if mode.is_ephemeral() => Kind::Ephemeral { owner: session },
-            _ => Kind::Plain,
-        })
+        Ok(Kind::of(create, session))
     }
 
     fn create(&mut self, asker: Asker, create: &'h Create, seen: Option<&Response>) -> Answer {
@@ -261,7 +258,7 @@ impl<'h> Model<'h> {
 }
 
 /// Adds to a sorted set. New paths have the highest ids, so this is nearly always a push.
-pub(super) fn remember(paths: &mut Vec<PathId>, path: PathId) {
+pub fn remember(paths: &mut Vec<PathId>, path: PathId) {
     if let Err(index) = paths.binary_search(&path) {
         paths.insert(index, path);
     }

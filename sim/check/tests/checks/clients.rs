@@ -329,6 +329,28 @@ fn reaper_takes_a_container_that_was_never_used() {
     check_with(Settings::default(), [Some(C9), Some(C4)], script);
 }
 
+/// Only the last sequence number tells that sixteen nodes came and went, half of them by expiry.
+#[test]
+fn long_run_of_unseen_transactions_is_inferred() {
+    let each =
+        |line: fn(char, u32) -> String| ('b'..='i').zip(0..).map(|(c, n)| line(c, n)).collect();
+    let phases: [String; 5] = [
+        each(|c, n| format!("{c} create /{c} -e @1{n}\n")),
+        each(|c, n| {
+            format!("{c} create /own @{:x}\n{c} delete /own @{:x}\n", 0x20 + 2 * n, 0x21 + 2 * n)
+        }),
+        each(|c, n| format!("expire {c} @3{n}\n")),
+        "a ls / -> zookeeper @37\n".into(),
+        "a create /s -s -> /s0000000016 @38".into(),
+    ];
+    let script = phases.concat();
+    check(None, &script);
+
+    let too_many = history(&script.replace("0000000016", "0000000017"), Settings::default());
+    let verdict = zoosim_check::check(&History { transactions: None, ..too_many });
+    assert!(!matches!(verdict, Verdict::Held));
+}
+
 #[test]
 fn hard_quota_is_overrun() {
     let script = "

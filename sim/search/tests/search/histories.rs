@@ -20,7 +20,7 @@ fn clients_alone_raise_no_false_alarm() {
             Verdict::Broken(violation) => panic!("seed {seed}: {violation}"),
         }
     }
-    assert!(held >= 180, "only {held} of 200 were decided");
+    assert!(held >= 196, "only {held} of 200 were decided");
 }
 
 /// Fifty clients that leave whole pipelines of writes unanswered.

@@ -1,6 +1,7 @@
 //! What replies and events give away about each path, and about zxids that no reply accounts for.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 
 use foldhash::HashMap;
 use zoosim_wire::ErrorCode::{BadVersion, NoNode, NodeExists, NotEmpty};
@@ -138,6 +139,29 @@ impl<'h> Clues<'h> {
             );
         }
         gatherer.finish()
+    }
+
+    /// The runs of zxids that no answered write has, cut at each read. One with hints stands alone.
+    pub fn gaps(&self, steps: &[Step]) -> Vec<(RangeInclusive<Zxid>, &[Hint<'h>])> {
+        let (mut gaps, mut decided) = (Vec::new(), 0);
+        let mut pass = |gaps: &mut Vec<_>, last_free: i64, taken: i64| {
+            if decided < last_free {
+                gaps.push((Zxid(decided + 1)..=Zxid(last_free), &[][..]));
+            }
+            decided = decided.max(taken);
+        };
+        let mut hints = self.hints.iter().peekable();
+        for step in steps.iter().map(Some).chain([None]) {
+            let is_due = |zxid: Zxid| step.is_none_or(|step| zxid <= step.zxid);
+            while let Some((&zxid, hints)) = hints.next_if(|(zxid, _)| is_due(**zxid)) {
+                pass(&mut gaps, zxid.0 - 1, zxid.0);
+                gaps.push((zxid..=zxid, hints));
+            }
+            if let Some(step) = step {
+                pass(&mut gaps, step.zxid.0.saturating_sub((!step.is_read()).into()), step.zxid.0);
+            }
+        }
+        gaps
     }
 
     pub fn timelines(&self) -> impl Iterator<Item = (PathId, &[Clue<'h>])> {

@@ -1,13 +1,22 @@
 //! Checks a history of clients alone, where unknown outcomes, expiries and the reaper's deletes
 //! must be inferred.
 //!
-//! `placement`, and failing that `search`, guesses the missing transactions. The guess goes through
-//! the same replay as the servers' own list would. If that passes, the history holds. If not, the
-//! guess may be at fault, so a violation is reported only with a proof that no other would do.
+//! `suspects` lists what may have happened unseen, and `clues` what clients saw of it. From those,
+//! three searches in turn guess the missing transactions:
+//!
+//! 1. `placement` knows only of writes, and is fast at any length.
+//! 2. `repair` also knows of expiries and the reaper, and is for short histories.
+//! 3. `search` runs on the model itself, and can try everything where there is little to try.
+//!
+//! A guess goes through the same replay as the servers' own list would. If that passes, the history
+//! holds. If not, the guess may be at fault, so a violation is reported only with a proof that no
+//! other would do: one from `proof`, or a search that has tried them all.
 
 mod clues;
+mod dice;
 mod placement;
 mod proof;
+mod repair;
 mod search;
 mod silence;
 mod sketch;
@@ -26,11 +35,9 @@ use proof::Prover;
 use search::{Choice, Effort, End, Search};
 use suspects::Suspects;
 
-/// Further attempts are made while they replay no more than this many steps in all.
-const RETRY_STEPS: usize = 1_000_000;
-const MAX_RETRIES: usize = 16;
 /// A history of more steps is first tested for what can be proved without a guess.
 const LONG: usize = 10_000;
+/// Beyond this, only the searches that take linear time are tried.
 const VERY_LONG: usize = 40_000;
 
 /// `answered` are the requests that got a reply, in order. Nothing is guessed unless they pass
@@ -65,9 +72,12 @@ pub fn check<'h>(
         Prover { traffic, answered, suspects: &suspects, clues: &clues, paths }.check().err()
     };
 
+    let judge =
+        |paths: &Paths, choices: &[_]| replay_with(traffic, answered, &suspects, paths, choices);
+
     let mut complaint = None;
     let passes = |choices: &[_]| {
-        complaint = judge(traffic, answered, &suspects, &replay.model.paths, choices).err();
+        complaint = judge(&replay.model.paths, choices).err();
         complaint.is_none()
     };
     // A search that fails names the property better than a proof does, but takes far longer.
@@ -89,28 +99,34 @@ pub fn check<'h>(
         _ => {}
     }
 
-    let retries = (RETRY_STEPS / answered.len().max(1)).min(MAX_RETRIES);
-    let mut efforts = [Effort::Quick { attempt: 0 }, Effort::Thorough]
-        .into_iter()
-        .filter(|&effort| effort != Effort::Thorough || !is_very_long)
-        .chain((1..=retries).map(|attempt| Effort::Quick { attempt }));
-    let mut obstacle = None;
-    let verdict = efforts.find_map(|effort| {
+    let repaired =
+        (!is_very_long).then(|| repair::guess(&mut replay, answered, &suspects, &clues, judge));
+    if let Some(Ok(())) = repaired {
+        return Verdict::Held;
+    }
+
+    let efforts: &[_] =
+        if is_very_long { &[Effort::Quick] } else { &[Effort::Quick, Effort::Thorough] };
+    let mut complaints = Vec::new();
+    for &effort in efforts {
         let (end, choices) = Search::new(&mut replay, answered, &suspects, &clues, effort).run();
-        let paths = &replay.model.paths;
-        let Err(complaint) = judge(traffic, answered, &suspects, paths, &choices) else {
-            return Some(Verdict::Held);
-        };
-        let exhausted = (effort, end) == (Effort::Thorough, End::Exhausted);
-        if exhausted || certain(&complaint, &replay.model) {
-            return Some(Verdict::Broken(complaint.violation));
+        let Err(complaint) = judge(&replay.model.paths, &choices) else { return Verdict::Held };
+        let has_tried_all = (effort, end) == (Effort::Thorough, End::Exhausted);
+        if has_tried_all || certain(&complaint, &replay.model) {
+            return Verdict::Broken(complaint.violation);
         }
-        obstacle.get_or_insert(complaint.violation);
-        (effort == Effort::Thorough && !is_long)
-            .then(|| prove(paths).map(Verdict::Broken))
-            .flatten()
-    });
-    verdict.or(obstacle.map(Verdict::Undecided)).expect("each attempt ends in one or the other")
+        complaints.push(complaint);
+    }
+    if !is_long && let Some(violation) = prove(&replay.model.paths) {
+        return Verdict::Broken(violation);
+    }
+    // Where the best guess ends is most likely what is wrong with the history.
+    complaints.extend(repaired.and_then(Result::err));
+    let furthest = complaints.into_iter().max_by_key(|complaint| complaint.during.end);
+    match furthest.expect("the quick search has complained") {
+        it if certain(&it, &replay.model) => Verdict::Broken(it.violation),
+        it => Verdict::Undecided(it.violation),
+    }
 }
 
 /// Does two jobs, if they are long then side by side.
@@ -129,7 +145,7 @@ fn both<A: Send, B>(
 }
 
 /// Replays the answered requests together with a guess.
-fn judge(
+fn replay_with(
     traffic: &Traffic,
     answered: &[Step],
     suspects: &Suspects,

@@ -1,9 +1,13 @@
-//! Where a watch was set and stayed silent. A change that it would have reported is unlikely there,
-//! though not impossible, since ACLs hide events.
+//! Where a watch was set and stayed silent, so that a change which it would have reported is very
+//! unlikely there. This guides guesses, and no proof rests on it.
 
-use foldhash::HashMap;
-use zoosim_wire::{Container, EventType, Request, SetWatches, WatchMode, Zxid};
+use foldhash::{HashMap, HashSet};
+use zoosim_wire::{
+    Acl, AclList, Container, Create, ErrorCode, EventType, Request, SetWatches, WatchMode, Zxid,
+    perms,
+};
 
+use super::suspects::steps_of;
 use crate::clients::traffic::{Op, Traffic};
 use crate::model::{PathId, Paths};
 
@@ -17,9 +21,22 @@ enum Scope {
     Subtree,
 }
 
-/// Each list is sorted, and a stretch runs from after its first zxid through its second.
+/// It runs from after `since` through `until`.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Stretch {
+    since: Zxid,
+    until: Zxid,
+    /// No ACL hides events from the watcher.
+    sees_all: bool,
+}
+
 #[derive(Default)]
-pub struct Silence(HashMap<(PathId, Scope), Vec<(Zxid, Zxid)>>);
+pub struct Silence {
+    /// Each list is sorted.
+    stretches: HashMap<(PathId, Scope), Vec<Stretch>>,
+    /// The nodes that an ACL may hide.
+    guarded: HashSet<PathId>,
+}
 
 /// The watches that a request sets: path, scope, and whether it outlasts its first event.
 fn watches<'h>(op: &Op<'h>) -> Vec<(&'h [u8], Scope, bool)> {
@@ -28,7 +45,7 @@ fn watches<'h>(op: &Op<'h>) -> Vec<(&'h [u8], Scope, bool)> {
         WatchMode::Recursive => vec![(path, Scope::Subtree, true)],
     };
     match (op.request, op.refused()) {
-        (Request::Exists { path, watch: true }, _)
+        (Request::Exists { path, watch: true }, None | Some(ErrorCode::NoNode))
         | (Request::GetData { path, watch: true }, None) => {
             vec![(path.bytes(), Scope::Node, false)]
         }
@@ -52,9 +69,20 @@ fn watches<'h>(op: &Op<'h>) -> Vec<(&'h [u8], Scope, bool)> {
 impl Silence {
     pub fn gather(traffic: &Traffic, paths: &mut Paths) -> Silence {
         let mut silence = Silence::default();
+        for step in traffic.ops.iter().flat_map(|op| steps_of(op.request)) {
+            if let Request::Create(Create { path, acl, .. }) | Request::SetAcl { path, acl, .. } =
+                step
+                && !acl.is_open()
+            {
+                silence.guarded.insert(paths.id(path.bytes()));
+            }
+        }
+        let closed = AclList::new([Acl::anyone(0)]);
         for connection in &traffic.connections {
             let Some(last) = traffic.ops_of(connection).rev().find_map(Op::place) else { continue };
-            let last = connection.events.last().map_or(last.zxid, |(_, e)| e.zxid.max(last.zxid));
+            // The connection may have broken amid the events of one transaction.
+            let told = connection.events.last().map(|(_, e)| Zxid(e.zxid.0.saturating_sub(1)));
+            let last = last.zxid.max(told.unwrap_or_default());
             // Going backwards, where each path's next event and next removal are.
             let (mut fired, mut removed) = (HashMap::default(), HashMap::default());
             let mut events = connection.events.iter().rev().peekable();
@@ -83,13 +111,15 @@ impl Silence {
                         _ => place.zxid,
                     };
                     if since < until {
-                        silence.0.entry((paths.id(path), scope)).or_default().push((since, until));
+                        let sees_all = connection.credentials(op.logins).may(&closed, perms::READ);
+                        let stretches = silence.stretches.entry((paths.id(path), scope));
+                        stretches.or_default().push(Stretch { since, until, sees_all });
                     }
                 }
             }
         }
         #[expect(clippy::disallowed_methods, reason = "each list is sorted by itself")]
-        silence.0.values_mut().for_each(|stretches| stretches.sort_unstable());
+        silence.stretches.values_mut().for_each(|stretches| stretches.sort_unstable());
         silence
     }
 
@@ -97,12 +127,12 @@ impl Silence {
     pub fn is_broken_by(&self, path: PathId, kind: EventType, zxid: Zxid, paths: &Paths) -> bool {
         let own = scopes(kind).iter().map(|&scope| (path, scope));
         let above = paths.lineage(path).filter(|_| kind != EventType::NodeChildrenChanged);
-        own.chain(above.map(|path| (path, Scope::Subtree))).filter_map(|key| self.0.get(&key)).any(
-            |stretches| {
-                let begun = &stretches[..stretches.partition_point(|&(set, _)| set < zxid)];
-                begun.iter().rev().take(RECENT).any(|&(_, until)| zxid <= until)
-            },
-        )
+        let keys = own.chain(above.map(|path| (path, Scope::Subtree)));
+        keys.filter_map(|key| self.stretches.get(&key)).any(|stretches| {
+            let begun = &stretches[..stretches.partition_point(|it| it.since < zxid)];
+            let mut recent = begun.iter().rev().take(RECENT);
+            recent.any(|it| zxid <= it.until && (it.sees_all || !self.guarded.contains(&path)))
+        })
     }
 }
 

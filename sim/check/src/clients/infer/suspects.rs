@@ -185,6 +185,12 @@ impl Suspects {
 }
 
 impl Suspect {
+    /// Whether it could change the node at `path`, or its list of children.
+    pub fn reaches(&self, path: PathId, paths: &Paths) -> bool {
+        let has = |reach| self.reach.binary_search(&reach).is_ok();
+        has(Reach::Node(path)) || paths.parent(path).map(Reach::ChildOf).is_some_and(has)
+    }
+
     fn new(
         action: Option<Action<'static>>,
         after: Zxid,

@@ -175,24 +175,14 @@ impl<'a, 'h> Board<'a, 'h> {
     }
 
     fn find_gaps(&mut self, steps: &[Step], writes: usize) {
-        let mut hints = self.clues.hints.iter().peekable();
-        let (mut decided, mut spare) = (0, steps.len() + 4 * writes);
-        let mut pass = |board: &mut Self, last_free: i64, taken: i64| {
-            let gap = (decided + 1..=last_free).take(WIDEST_GAP.min(writes).min(spare));
-            board.zxids.extend(gap.inspect(|_| spare -= 1).map(Zxid));
-            board.hints.resize(board.zxids.len(), &[]);
-            decided = decided.max(taken.min(i64::MAX - 1));
-        };
-        for step in steps.iter().map(Some).chain([None]) {
-            let is_due = |zxid: Zxid| step.is_none_or(|step| zxid <= step.zxid);
-            while let Some((&zxid, hints)) = hints.next_if(|(zxid, _)| is_due(**zxid)) {
-                pass(self, zxid.0 - 1, zxid.0);
-                self.zxids.push(zxid);
-                self.hints.push(hints);
+        let mut spare = steps.len() + 4 * writes;
+        for (zxids, hints) in self.clues.gaps(steps) {
+            let most = if hints.is_empty() { WIDEST_GAP.min(writes).min(spare) } else { 1 };
+            self.zxids.extend((zxids.start().0..=zxids.end().0).take(most).map(Zxid));
+            if hints.is_empty() {
+                spare -= self.zxids.len() - self.hints.len();
             }
-            if let Some(step) = step {
-                pass(self, step.zxid.0.saturating_sub((!step.is_read()).into()), step.zxid.0);
-            }
+            self.hints.resize(self.zxids.len(), hints);
         }
     }
 

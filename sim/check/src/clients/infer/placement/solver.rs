@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::board::{Board, PieceId, Slot};
 use super::layout::{Layout, Move};
+use crate::clients::infer::dice::Dice;
 use crate::model::PathId;
 
 /// How often one demand may come up.
@@ -26,7 +27,7 @@ const SHAKEN_SLOTS: usize = 10_000;
 pub struct Solver<'a, 'h> {
     board: &'a Board<'a, 'h>,
     pub layout: Layout<'a, 'h>,
-    random: u64,
+    dice: Dice,
     /// Of the moves tried for the present demand, with what it would cost.
     best: Option<(i64, Move)>,
     /// A piece that was forced in, and for how many more turns it stays.
@@ -35,7 +36,7 @@ pub struct Solver<'a, 'h> {
 
 impl<'a, 'h> Solver<'a, 'h> {
     pub fn new(board: &'a Board<'a, 'h>, layout: Layout<'a, 'h>) -> Self {
-        Solver { board, layout, random: 1, best: None, forced: None }
+        Solver { board, layout, dice: Dice::default(), best: None, forced: None }
     }
 
     /// Returns whether every demand is met.
@@ -74,7 +75,7 @@ impl<'a, 'h> Solver<'a, 'h> {
         };
         let earlier = (0..end).rev().take(SHAKEN_SLOTS).filter_map(|slot| layout.piece_at(slot));
         for piece in earlier.filter(concerns).take(count).collect::<Vec<_>>() {
-            if self.pick(&(0..2)) == 0 {
+            if self.dice.one_in(2) {
                 self.layout.make(Move::removal(piece));
             }
         }
@@ -86,8 +87,8 @@ impl<'a, 'h> Solver<'a, 'h> {
         let (slots, mut pieces) = self.candidates(demand, visits);
         pieces.retain(|&piece| self.board.pieces[piece as usize].steps > 1);
         for _ in 0..SLOTS_TESTED * pieces.len().min(1) {
-            let piece = pieces[self.pick(&(0..pieces.len() as Slot)) as usize];
-            let to = self.pick(&slots);
+            let piece = pieces[self.dice.below(pieces.len())];
+            let to = self.dice.within(&slots);
             if self.board.allows(piece, to) && self.layout.slot_of(piece) != Some(to) {
                 self.layout.make(Move { piece, to: Some(to), displaced_to: None });
                 self.forced = Some((piece, FORCED_TURNS));
@@ -106,10 +107,10 @@ impl<'a, 'h> Solver<'a, 'h> {
         };
         for &piece in &pieces {
             let slots = within(piece);
-            let from = if visits == 1 || self.pick(&(0..4)) == 0 {
+            let from = if visits == 1 || self.dice.one_in(4) {
                 slots.start
             } else {
-                self.pick(&slots)
+                self.dice.within(&slots)
             };
             let to = self.free_slot(piece, (from..slots.end).chain(slots.start..from));
             if to.is_some() {
@@ -128,7 +129,7 @@ impl<'a, 'h> Solver<'a, 'h> {
         let placed = self.layout.placed_in(demand).into_iter();
         let anchors: Vec<Slot> = placed.filter_map(|piece| self.layout.slot_of(piece)).collect();
         for &piece in pieces.iter().filter(|_| !anchors.is_empty()) {
-            let anchor = anchors[self.pick(&(0..anchors.len() as Slot)) as usize];
+            let anchor = anchors[self.dice.below(anchors.len())];
             let beside =
                 anchor.saturating_sub(BESIDE).max(slots.start)..slots.end.min(anchor + BESIDE);
             if !beside.is_empty() {
@@ -147,7 +148,8 @@ impl<'a, 'h> Solver<'a, 'h> {
         for &id in open {
             let piece = &board.pieces[id as usize];
             let distance = piece.likely.abs_diff(piece.likely.clamp(slots.start, slots.end));
-            let distance = if visits == 1 { distance } else { self.pick(&(0..distance + visits)) };
+            let distance =
+                if visits == 1 { distance } else { self.dice.within(&(0..distance + visits)) };
             // A multi saves slots, which may be scarce.
             let is_placed = self.layout.slot_of(id).is_some() && visits % 2 == 1;
             ranked.push((is_placed, distance / piece.steps as Slot, piece.steps == 1, id));
@@ -160,7 +162,7 @@ impl<'a, 'h> Solver<'a, 'h> {
 
     /// Tries the piece at any of `slots`, and finds a place for the one that it displaces.
     fn consider_somewhere(&mut self, piece: PieceId, slots: &Range<Slot>) -> Option<()> {
-        let to = self.pick(slots);
+        let to = self.dice.within(slots);
         if !self.board.allows(piece, to) || self.layout.slot_of(piece) == Some(to) {
             return Some(());
         }
@@ -186,7 +188,7 @@ impl<'a, 'h> Solver<'a, 'h> {
         }
         let (cost, harms) = self.layout.try_out(step);
         let is_clean = cost < 0 && !harms;
-        let changes_nothing = cost == 0 && !harms && self.pick(&(0..4)) > 0;
+        let changes_nothing = cost == 0 && !harms && !self.dice.one_in(4);
         if is_clean || !changes_nothing && self.best.is_none_or(|(least, _)| cost < least) {
             self.best = Some((cost, step));
         }
@@ -196,11 +198,5 @@ impl<'a, 'h> Solver<'a, 'h> {
     fn free_slot(&self, piece: PieceId, slots: impl Iterator<Item = Slot>) -> Option<Slot> {
         let free = slots.take(LOOKED_AT).filter(|&slot| self.layout.piece_at(slot).is_none());
         free.take(SLOTS_TESTED).find(|&slot| self.board.allows(piece, slot))
-    }
-
-    /// The same history always gets the same picks.
-    fn pick(&mut self, range: &Range<Slot>) -> Slot {
-        self.random = self.random.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-        range.start + (((self.random >> 32) * range.len() as u64) >> 32) as Slot
     }
 }

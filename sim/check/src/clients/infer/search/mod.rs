@@ -10,7 +10,7 @@ use foldhash::HashMap;
 use zoosim_wire::{Blob, Container, Request, Zxid};
 
 use super::clues::{Clues, Hint};
-use super::suspects::{Reach, Suspects, steps_of};
+use super::suspects::{Suspects, steps_of};
 use crate::clients::order::{Action, Step};
 use crate::clients::replay::Replay;
 use crate::model::PathId;
@@ -22,9 +22,8 @@ const PATIENCE: usize = 200_000;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Effort {
-    /// After a dead end, change one earlier choice that concerns the same paths. Each attempt
-    /// but the first shuffles choices that are about as good.
-    Quick { attempt: usize },
+    /// After a dead end, change one earlier choice that concerns the same paths.
+    Quick,
     /// Try everything, so that failing is a proof.
     Thorough,
 }
@@ -206,11 +205,11 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
                 self.used[id] = false;
             }
             let options = match self.effort {
-                Effort::Quick { .. } if self.frames.len() > changed => continue,
+                Effort::Quick if self.frames.len() > changed => continue,
                 _ if self.work > limit || self.frames.len() < oldest => return Err(End::GaveUp),
                 _ if self.pinned.contains_key(&frame.zxid) => continue,
                 Effort::Thorough => self.options(frame.zxid, &[]),
-                Effort::Quick { .. } => {
+                Effort::Quick => {
                     let mut options = self.options(frame.zxid, concerned);
                     if !self.concerns(taken, concerned) {
                         let needed =
@@ -242,10 +241,7 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
         paths.iter().any(|&path| match choice {
             Choice::Nothing => false,
             Choice::Reap(reaped) => reaped == path || parent(reaped) == Some(path),
-            Choice::Suspect(id) => {
-                let reaches = |reach| self.suspects.all[id].reach.binary_search(&reach).is_ok();
-                reaches(Reach::Node(path)) || parent(path).map(Reach::ChildOf).is_some_and(reaches)
-            }
+            Choice::Suspect(id) => self.suspects.all[id].reaches(path, &self.replay.model.paths),
         })
     }
 

@@ -1,9 +1,7 @@
 //! Which choice to try first for a free zxid.
 
 use std::cmp::Reverse;
-use std::hash::BuildHasher;
 
-use foldhash::quality::FixedState;
 use zoosim_wire::{Container, Request, Zxid};
 
 use super::{Choice, Effort, Search};
@@ -65,13 +63,6 @@ impl Search<'_, '_, '_> {
         ranked.reverse();
         ranked.extend(hints.is_empty().then_some((Rank::Nothing, Choice::Nothing)));
         ranked.sort_by_key(|(rank, _)| *rank);
-        if let Effort::Quick { attempt: attempt @ 1.. } = self.effort {
-            let plausible = ranked.partition_point(|(rank, _)| *rank < Rank::Useless).max(1);
-            let roll = FixedState::default().hash_one((attempt, zxid)) as usize;
-            if roll.is_multiple_of(3) && !ranked.is_empty() {
-                ranked[..=roll / 3 % plausible].rotate_right(1);
-            }
-        }
         ranked.into_iter().map(|(_, choice)| choice).collect()
     }
 
