@@ -308,9 +308,9 @@ fn debug_and_release_builds_give_one_digest() {
 #[test]
 fn profile_repeats_exactly_and_fails_against_a_better_baseline() {
     let shell = Shell::new();
-    let saved = shell.json("profile --in-flight 32 --save base.json --json", 0);
+    let saved = shell.json("profile --in-flight 32 --save base.json", 0);
     assert_eq!(saved["loads"][0]["stages"].as_object().unwrap().len(), 6);
-    let again = shell.json("profile --baseline base.json --tolerance 0 --json", 0);
+    let again = shell.json("profile --baseline base.json --tolerance 0", 0);
     assert_eq!(again["loads"], saved["loads"]);
 
     fs::write(shell.0.path().join("slow.toml"), "[disk]\nsync_latency = \"2ms\"").unwrap();

@@ -60,7 +60,7 @@ async fn a_wiped_server_is_filled_again() {
 async fn empty_servers_vote_only_on_the_operator_s_word() {
     let (mut ensemble, _) = started(ensemble(3, ""));
     connect(ensemble.host(0)).await.create("/node", b"kept", &OPEN).await.unwrap();
-    ensemble.kill_all();
+    stop_all(&mut ensemble);
     for wiped in [1, 2] {
         std::fs::remove_dir_all(ensemble.home(wiped).join("zoosim")).unwrap();
     }
