@@ -116,3 +116,46 @@ async fn kill_9_loses_nothing_standalone() {
 async fn kill_9_loses_nothing_on_three_servers() {
     kill_9_loses_no_acknowledged_write(3).await;
 }
+
+/// Each cycle kills the leader, a follower or all three with writes in flight. The next begins by
+/// reading back its writes, and the last reads back all.
+#[tokio::test]
+#[ignore = "takes about a minute"]
+async fn a_thousand_kills_lose_no_acknowledged_write() {
+    const CYCLES: usize = 1000;
+    let mut ensemble = ensemble(3, "snapCount=2000\npreAllocSize=256");
+    ensemble.start_all().unwrap();
+    let mut acknowledged: Vec<Vec<String>> = Vec::new();
+    for cycle in 0..=CYCLES {
+        let leader = ensemble.leader().unwrap();
+        let client = connect(ensemble.host(cycle % 3)).await;
+        client.sync("/").await.unwrap();
+        let unchecked = if cycle == CYCLES { 0 } else { cycle.saturating_sub(1) };
+        for paths in &acknowledged[unchecked..] {
+            for (path, found) in
+                paths.iter().map(|it| (it, client.get_data(it))).collect::<Vec<_>>()
+            {
+                assert_eq!(found.await.expect(path).0, path.as_bytes());
+            }
+        }
+        let paths: Vec<_> = (0..100 + cycle % 37).map(|n| format!("/{cycle}-{n}")).collect();
+        let (mut in_flight, mut done) = (VecDeque::new(), Vec::new());
+        for path in &paths {
+            in_flight.push_back((path, client.create(path, path.as_bytes(), &OPEN)));
+            if in_flight.len() > 40 {
+                let (path, reply) = in_flight.pop_front().unwrap();
+                reply.await.unwrap();
+                done.push(path.clone());
+            }
+        }
+        acknowledged.push(done);
+        match cycle / 3 % 3 {
+            0 => ensemble.start(leader).unwrap(),
+            1 => ensemble.start((leader + 1) % 3).unwrap(),
+            _ => {
+                ensemble.kill_all();
+                ensemble.start_all().unwrap();
+            }
+        }
+    }
+}
