@@ -120,7 +120,7 @@ async fn kill_9_loses_nothing_on_three_servers() {
 /// Each cycle kills the leader, a follower or all three with writes in flight. The next begins by
 /// reading back its writes, and the last reads back all.
 #[tokio::test]
-#[ignore = "takes about a minute"]
+#[ignore = "takes about two minutes"]
 async fn a_thousand_kills_lose_no_acknowledged_write() {
     const CYCLES: usize = 1000;
     let mut ensemble = ensemble(3, "snapCount=2000\npreAllocSize=256");
