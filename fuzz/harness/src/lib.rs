@@ -28,7 +28,8 @@ fn small_server(config: &mut Config) {
     config.sasl_users = Some([("user".into(), "secret".into())].into());
     let limits = &mut config.limits;
     (limits.log_size, limits.snapshot_slice, limits.recent_bytes) = (2048, 512, 1024);
-    limits.snap_count = 8;
+    // Every connection comes from one address, those of the final checks too.
+    (limits.snap_count, limits.max_connections_per_address) = (8, 0);
 }
 
 #[cfg(test)]
