@@ -11,7 +11,7 @@ async fn more_connections_than_descriptors_leave_the_disk_working() {
     let (mut ensemble, _) = started(ensemble_of(&limited, 1, settings));
     let client = connect(ensemble.host(0)).await;
     let crowd: Vec<_> = (0..200).map(|_| TcpStream::connect(ensemble.host(0)).unwrap()).collect();
-    wait_until("it turns some away", || ensemble.output(0).contains("limit on open files"));
+    wait_for_log(&ensemble, 0, "limit on open files");
     for index in 0..50 {
         client.create(&format!("/{index}"), &[index; 2000], &OPEN).await.unwrap();
     }
@@ -25,7 +25,7 @@ async fn refused_connections_use_up_no_descriptors() {
     let limited = ["sh", "-c", "ulimit -n 128 && exec \"$@\"", "sh", ZOOSIM, "serve"];
     let (ensemble, _) = started(ensemble_of(&limited, 1, "maxClientCnxns=5"));
     let crowd: Vec<_> = (0..200).map(|_| TcpStream::connect(ensemble.host(0)).unwrap()).collect();
-    wait_until("it turns some away", || ensemble.output(0).contains("turning connections away"));
+    wait_for_log(&ensemble, 0, "turning connections away");
     assert!(!ensemble.output(0).contains("limit on open files"));
     drop(crowd);
 }

@@ -44,7 +44,7 @@ async fn a_member_is_repaired() {
         let ensemble = filled(3).await;
         damage(&ensemble, name, harm);
         let (ensemble, _) = started(ensemble);
-        assert!(ensemble.output(0).contains("damaged"), "{name}");
+        wait_for_log(&ensemble, 0, "damaged");
         for index in [0, NODES - 1] {
             assert_eq!(read(ensemble.host(0), &format!("/{index}")).await, [index; 1000]);
         }

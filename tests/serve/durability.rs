@@ -67,7 +67,7 @@ async fn empty_servers_vote_only_on_the_operator_s_word() {
     ensemble.start(0).unwrap();
     wait_until("it has recovered", || ensemble.output(0).matches("recovered").count() == 2);
     ensemble.start(1).unwrap();
-    wait_until("it says why it waits", || ensemble.output(1).contains("has no vote"));
+    wait_for_log(&ensemble, 1, "has no vote");
 
     ensemble.kill(1);
     let marker = ensemble.home(1).join("initialize");

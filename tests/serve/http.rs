@@ -209,7 +209,7 @@ fn only_the_super_user_gets_a_snapshot_and_only_if_it_is_enabled() {
     let settings = format!("{HTTP}{SUPER}\nadmin.snapshot.enabled=false\nadmin.needClientAut=true");
     let (disabled, _) = started(ensemble(1, &settings));
     assert_eq!(get(admin(&disabled, 0), "/commands/snapshot", login).0, 403);
-    assert!(disabled.output(0).contains("the nearest known one is admin.needClientAuth"));
+    wait_for_log(&disabled, 0, "the nearest known one is admin.needClientAuth");
 }
 
 #[test]
@@ -234,7 +234,7 @@ fn trouble_with_http_never_stops_a_server() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap();
     let (waiting, _) = started(ensemble(1, &format!("{HTTP}admin.serverPort={}", address.port())));
-    wait_until("it complains", || waiting.output(0).contains("will keep trying"));
+    wait_for_log(&waiting, 0, "will keep trying");
     drop(taken);
     assert_eq!(admin(&waiting, 0), address);
 
@@ -242,8 +242,8 @@ fn trouble_with_http_never_stops_a_server() {
         [("admin.serverPort=http", "admin.serverPort"), ("admin.forceHttps=true", "keyStore")]
     {
         let (mistaken, _) = started(ensemble(1, &format!("{HTTP}{setting}")));
-        let log = mistaken.output(0);
-        assert!(log.contains("going on without the admin server") && log.contains(words), "{log}");
+        wait_for_log(&mistaken, 0, "going on without the admin server");
+        wait_for_log(&mistaken, 0, words);
     }
 }
 

@@ -95,6 +95,10 @@ fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
     }
 }
 
+fn wait_for_log(ensemble: &Ensemble, server: usize, words: &str) {
+    wait_until(&format!("the log says {words:?}"), || ensemble.output(server).contains(words));
+}
+
 fn exit_status(ensemble: &mut Ensemble, server: usize) -> ExitStatus {
     let process = ensemble.process(server).unwrap();
     wait_until("the server exits", || process.try_wait().unwrap().is_some());

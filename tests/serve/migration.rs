@@ -144,7 +144,7 @@ fn an_import_from_under_a_running_apache_is_done_again() {
     fs::write(ensemble.home(0).join("version-2/log.100000001"), "").unwrap();
     drop(apache);
     let (ensemble, _) = started(ensemble);
-    assert_eq!(ensemble.output(0).matches("importing Apache").count(), 2);
+    wait_until("it imports again", || ensemble.output(0).matches("importing Apache").count() == 2);
 }
 
 #[test]

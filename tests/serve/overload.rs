@@ -72,7 +72,7 @@ async fn a_frame_past_the_limit_is_refused_before_it_has_arrived() {
         socket.write_all(&length.to_be_bytes()).unwrap();
         assert_eq!(socket.read(&mut [0]).unwrap(), 0);
     }
-    assert!(ensemble.output(0).contains("jute.maxbuffer"));
+    wait_for_log(&ensemble, 0, "jute.maxbuffer");
     assert_serves(&ensemble).await;
 }
 

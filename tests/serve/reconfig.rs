@@ -7,8 +7,9 @@ use zookeeper_client::EnsembleUpdate;
 use super::*;
 
 /// Gives the new text of `/zookeeper/config`.
-async fn reconfigure(host: SocketAddr, joining: &[&str], leaving: &[&str]) -> String {
+pub async fn reconfigure(host: SocketAddr, joining: &[&str], leaving: &[&str]) -> String {
     let client = connect(host).await;
+    client.auth("digest", b"super:secret").await.unwrap();
     let (joinings, leavings) = (joining.iter().copied(), leaving.iter().copied());
     let change = async || {
         let (joinings, leavings) = (joinings.clone(), leavings.clone());

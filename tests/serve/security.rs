@@ -116,7 +116,7 @@ fn a_server_with_a_foreign_certificate_stays_outside() {
     ensemble.leader().unwrap();
     ours.equip(&ensemble, 2, &theirs);
     ensemble.start(2).unwrap();
-    wait_until("it is turned away", || ensemble.output(0).contains("invalid peer certificate"));
+    wait_for_log(&ensemble, 0, "invalid peer certificate");
     let state = zoosim_load::four_letters(ensemble.host(2), "srvr").unwrap();
     assert!(state.contains("not currently serving"), "{state}");
 }

@@ -40,7 +40,7 @@ fn two_servers_cannot_share_a_folder() {
 #[test]
 fn an_unknown_key_is_named_and_a_word_is_answered_after_a_half_close() {
     let (ensemble, _) = started(ensemble(1, "4lw.commands.whitelist=ruok\nsnapCont=5"));
-    assert!(ensemble.output(0).contains("the nearest known one is snapCount"));
+    wait_for_log(&ensemble, 0, "the nearest known one is snapCount");
     let mut socket = TcpStream::connect(ensemble.host(0)).unwrap();
     socket.write_all(b"ruok\n").unwrap();
     socket.shutdown(Shutdown::Write).unwrap();

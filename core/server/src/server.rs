@@ -99,7 +99,7 @@ impl<H: Hooks> Server<H> {
         match port {
             Port::Client | Port::SecureClient => self.replica.clients.accept(env, conn, remote),
             Port::Quorum => self.lobby.accept(env, conn, &remote),
-            Port::Election => self.subscribers.accept(env, conn),
+            Port::Election => self.subscribers.accept(env, conn, &remote),
         }
         conn
     }

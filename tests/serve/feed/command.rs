@@ -61,9 +61,18 @@ async fn it_prints_a_line_for_each_transaction_and_resumes_from_any() {
 async fn it_names_the_oldest_position_when_one_is_purged() {
     let (server, zk) = standalone("snapCount=100").await;
     write_past_snapshots(&zk, &server, 0, 4).await;
-    let message = feed(server.host(0), &["--since", "0"]).unwrap_err();
-    let (_, oldest) = message.split_once("has been purged; the oldest available is ").unwrap();
-    let lines = feed(server.host(0), &["--since", oldest, "/quiet"]).unwrap();
+    // A snapshot that is still being written moves the oldest position on again.
+    let mut tried = vec!["0".to_owned()];
+    let lines = loop {
+        let message = match feed(server.host(0), &["--since", &tried[tried.len() - 1], "/quiet"]) {
+            Ok(lines) => break lines,
+            Err(message) => message,
+        };
+        let (_, oldest) = message.split_once("has been purged; the oldest available is ").unwrap();
+        assert!(!tried.iter().any(|earlier| earlier == oldest), "{message}");
+        tried.push(oldest.into());
+    };
+    assert!(tried.len() > 1, "nothing was purged");
     assert!(!lines.is_empty() && lines.iter().all(|line| kinds(line).is_empty()));
 }
 

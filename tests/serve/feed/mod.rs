@@ -12,7 +12,7 @@ use zoosim_client::{Acl, Client, Connector, CreateMode, CreateOptions, Op, Zxid,
 use zoosim_load::Ensemble;
 use zoosim_wire::feed::MAX_WAIT;
 
-use crate::{PATIENCE, ensemble, started, wait_until};
+use crate::{PATIENCE, ensemble, started, wait_for_log};
 
 const ALICE: (&str, &str) = ("alice:secret", "alice:aYXlLOpEooaV1cRAvUL1fp9Qt7E=");
 
@@ -38,7 +38,7 @@ async fn drain(feed: &mut Feed) -> Vec<Change> {
     changes
 }
 
-/// Writes to `/busy` until a snapshot has been begun and a later one too.
+/// Writes to `/busy` until `count` more snapshots are done, which shows when the next is begun.
 async fn write_past_snapshots(zk: &Client, server: &Ensemble, index: usize, count: usize) {
     let folder = server.home(index).join("zoosim");
     let newest = || {
@@ -229,5 +229,5 @@ async fn a_damaged_log_counts_as_purged() {
     let refusal = zk.feed("/", Zxid::ZERO).unwrap().poll().await;
     let Err(FeedError::Purged { oldest, .. }) = refusal else { panic!("{refusal:?}") };
     assert!(!drain(&mut zk.feed("/", oldest).unwrap()).await.is_empty());
-    wait_until("the damage is logged", || server.output(0).contains("the files cannot be read"));
+    wait_for_log(&server, 0, "the files cannot be read");
 }

@@ -15,7 +15,7 @@ pub fn is_heartbeat(frame: &[u8]) -> bool {
 
 pub fn quorum_frame(frame: &[u8]) -> Result<String, Malformed> {
     Ok(match Message::read(frame)? {
-        Message::Hello(hello) => format!("HELLO: {}", holdings(&hello)),
+        Message::Hello(hello, _) => format!("HELLO: {}", holdings(&hello)),
         Message::NewEpoch { epoch, .. } => format!("NEWEPOCH {epoch}"),
         Message::Challenge(_) => "CHALLENGE: is that you?".into(),
         Message::Proof(_) => "PROOF: it is".into(),

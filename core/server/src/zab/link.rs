@@ -42,7 +42,7 @@ impl Hello {
     }
 }
 
-/// Whether to talk to this server. One that is to be added by reconfiguration joins first.
+/// Whether to talk to this server at all. With reconfiguration, it may be one that is to be added.
 pub fn is_welcome<H>(env: &Env<H>, replica: &Replica, id: ServerId, ensemble: u64) -> bool {
     if !ensemble_id::agree(Hello::of(env, replica).ensemble, ensemble) {
         tracing::error!("refusing server {id}: its data is from another ensemble");

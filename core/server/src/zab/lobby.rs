@@ -1,7 +1,8 @@
 //! Connections from would-be followers, until a leader takes them over.
 //!
 //! Anyone can claim a member's id. So we call that member at its listed election address and tell
-//! it a secret, and only a connection that repeats the secret gets in.
+//! it a secret, and only a connection that repeats the secret gets in. A certificate or a
+//! [`pass`] spares the call, and is the only way in for a server that is not listed.
 
 use std::time::Duration;
 
@@ -10,6 +11,7 @@ use zoosim_wire::Framer;
 
 use super::link::{GREETING_LIMIT, WAITING_LIMIT, is_welcome};
 use super::message::{Hello, Message, Secret};
+use super::pass;
 use crate::config::ServerId;
 use crate::env::Env;
 use crate::io::{ConnId, Port, Remote};
@@ -43,8 +45,7 @@ impl Lobby {
         if self.waiting.len() == WAITING_LIMIT {
             env.net.close(self.waiting.remove(0).conn);
         }
-        // A server that reconfiguration is to add, or has moved, is at no address that we know.
-        let is_trusted = remote.certificate.is_some() || env.config.reconfig_enabled;
+        let is_trusted = remote.certificate.is_some();
         let (framer, until) = (Framer::new(GREETING_LIMIT), patience(env));
         self.waiting.push(Waiting { conn, framer, hello: None, is_trusted, until });
     }
@@ -60,13 +61,19 @@ impl Lobby {
         loop {
             match (waiting.hello, frames.next_frame().map(|frame| frame.map(Message::read))) {
                 (_, Ok(None)) => return,
-                (None, Ok(Some(Ok(Message::Hello(hello))))) => {
+                (None, Ok(Some(Ok(Message::Hello(hello, shown))))) => {
                     if !is_welcome(env, replica, hello.id, hello.ensemble) {
                         break;
                     }
                     waiting.hello = Some(hello);
-                    if !waiting.is_trusted {
-                        challenge(env, replica, calls, hello.id);
+                    waiting.is_trusted |= pass::is_valid(&env.config, hello.id, shown);
+                    if !waiting.is_trusted && !challenge(env, replica, calls, hello.id) {
+                        tracing::warn!(
+                            "refusing server {}: it is no member, and does not share a superDigest \
+                             with us. Add it as an observer first",
+                            hello.id
+                        );
+                        break;
                     }
                 }
                 (Some(Hello { id, .. }), Ok(Some(Ok(Message::Proof(secret))))) => {
@@ -124,10 +131,18 @@ impl Lobby {
     }
 }
 
-fn challenge<H>(env: &mut Env<H>, replica: &Replica, calls: &mut Vec<Call>, server: ServerId) {
+/// Calls the server, and says whether it has an address to call.
+fn challenge<H>(
+    env: &mut Env<H>,
+    replica: &Replica,
+    calls: &mut Vec<Call>,
+    server: ServerId,
+) -> bool {
+    let quorums = replica.quorums();
+    let Some(member) = quorums.member(server) else { return false };
     if calls.iter().all(|call| call.server != server) {
         let (secret, until) = (env.rng.random(), patience(env));
-        for address in &replica.membership().members[&server].election {
+        for address in &member.election {
             let conn = env.net.dial(Port::Election, server, address);
             calls.push(Call { conn, server, secret, until });
         }
@@ -135,6 +150,7 @@ fn challenge<H>(env: &mut Env<H>, replica: &Replica, calls: &mut Vec<Call>, serv
     for call in calls.iter().filter(|call| call.server == server) {
         Message::Challenge(call.secret).send(&mut env.net, call.conn);
     }
+    true
 }
 
 fn patience<H>(env: &Env<H>) -> Duration {

@@ -31,7 +31,8 @@ pub struct Hello {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Message<'a> {
     // Discovery.
-    Hello(Hello),
+    /// With the sender's pass, if it has one.
+    Hello(Hello, Option<Secret>),
     /// To the election port of the member that a `Hello` names.
     Challenge(Secret),
     Proof(Secret),
@@ -107,22 +108,7 @@ impl<'a> Message<'a> {
             out.write_raw(rest);
         };
         match self {
-            Message::Hello(Hello { id, ensemble, standing, accepted, current, last }) => {
-                let (accepted, current) = (accepted.into(), current.into());
-                put(
-                    1,
-                    &[
-                        PROTOCOL,
-                        id as i64,
-                        ensemble as i64,
-                        standing as i64,
-                        accepted,
-                        current,
-                        last.0,
-                    ],
-                    &[],
-                )
-            }
+            Message::Hello(hello, pass) => put(1, &hello.fields(), pass.as_slice().as_flattened()),
             Message::Challenge(secret) => put(20, &[], &secret),
             Message::Proof(secret) => put(21, &[], &secret),
             Message::NewEpoch { epoch, ensemble } => put(2, &[epoch.into(), ensemble as i64], &[]),
@@ -149,14 +135,7 @@ impl<'a> Message<'a> {
     pub fn read(frame: &'a [u8]) -> Result<Message<'a>, Malformed> {
         let from = &mut Reader::new(frame);
         Ok(match from.byte()? {
-            1 if from.long()? == PROTOCOL => Message::Hello(Hello {
-                id: from.long()? as u64,
-                ensemble: from.long()? as u64,
-                standing: Standing::from_repr(from.long()? as usize).ok_or(Malformed)?,
-                accepted: read_epoch(from)?,
-                current: read_epoch(from)?,
-                last: from.zxid()?,
-            }),
+            1 if from.long()? == PROTOCOL => Message::Hello(Hello::read(from)?, from.array().ok()),
             2 => Message::NewEpoch { epoch: read_epoch(from)?, ensemble: from.long()? as u64 },
             3 => Message::AckEpoch,
             4 => Message::Diff { target: from.zxid()? },
@@ -178,6 +157,25 @@ impl<'a> Message<'a> {
             20 => Message::Challenge(from.array()?),
             21 => Message::Proof(from.array()?),
             _ => return Err(Malformed),
+        })
+    }
+}
+
+impl Hello {
+    fn fields(self) -> [i64; 7] {
+        let Hello { id, ensemble, standing, accepted, current, last } = self;
+        let (accepted, current) = (accepted.into(), current.into());
+        [PROTOCOL, id as i64, ensemble as i64, standing as i64, accepted, current, last.0]
+    }
+
+    fn read(from: &mut Reader<'_>) -> Result<Hello, Malformed> {
+        Ok(Hello {
+            id: from.long()? as u64,
+            ensemble: from.long()? as u64,
+            standing: Standing::from_repr(from.long()? as usize).ok_or(Malformed)?,
+            accepted: read_epoch(from)?,
+            current: read_epoch(from)?,
+            last: from.zxid()?,
         })
     }
 }
@@ -211,7 +209,8 @@ mod tests {
             last: zxid,
         };
         for message in [
-            Message::Hello(hello),
+            Message::Hello(hello, None),
+            Message::Hello(hello, Some([3; 16])),
             Message::Challenge([1; 16]),
             Message::Proof([2; 16]),
             Message::NewEpoch { epoch: 6, ensemble: 7 },

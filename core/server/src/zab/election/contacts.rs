@@ -6,7 +6,7 @@ use std::time::Duration;
 use zoosim_wire::Framer;
 
 use super::notice::{Knock, NOTICE_LIMIT, Notice};
-use crate::config::{Address, ServerId};
+use crate::config::{Address, Config, ServerId};
 use crate::env::Env;
 use crate::io::{ConnId, Port};
 use crate::replica::Replica;
@@ -112,7 +112,7 @@ impl Contacts {
     }
 
     /// Dials and knocks where that is due, each time after a longer pause, up to a tick.
-    pub fn poll<H>(&mut self, env: &mut Env<H>, knock: impl Fn() -> Knock) {
+    pub fn poll<H>(&mut self, env: &mut Env<H>, knock: impl Fn(&Config) -> Knock) {
         let now = env.now.steady;
         for (&id, contact) in self.all.iter_mut().filter(|(_, contact)| contact.due <= now) {
             let silent = |line: &mut Line| now - line.heard >= env.config.sync_timeout();
@@ -125,7 +125,7 @@ impl Contacts {
                 let conn = env.net.dial(Port::Election, id, address);
                 Line { conn, framer: Framer::new(NOTICE_LIMIT), heard: now, notice: None }
             });
-            knock().write(env.net.out(line.conn));
+            knock(&env.config).write(env.net.out(line.conn));
             // A line that works brings news by itself; knocking only shows that it still works.
             let longest = env.config.tick.min(env.config.sync_timeout() / 2);
             contact.pause =

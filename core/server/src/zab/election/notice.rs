@@ -8,7 +8,7 @@ use zoosim_wire::{Malformed, Put, Reader, Zxid, write_frame};
 use crate::config::{Address, Membership, ServerId};
 use crate::hooks::{Bug, Hooks};
 use crate::zab::Quorums;
-use crate::zab::message::{Hello, Message, PROTOCOL, read_epoch};
+use crate::zab::message::{Hello, Message, PROTOCOL, Secret, read_epoch};
 
 /// Two memberships of 255 servers with long names fit.
 pub const NOTICE_LIMIT: usize = 1 << 20;
@@ -18,6 +18,7 @@ pub struct Knock {
     pub id: ServerId,
     /// Where to knock in return, for a server whose membership is out of date.
     pub address: Option<Address>,
+    pub pass: Option<Secret>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -63,6 +64,7 @@ impl Knock {
             out.write_long(PROTOCOL);
             out.write_long(self.id as i64);
             write_text(out, self.address.as_ref());
+            out.write_raw(self.pass.as_slice().as_flattened());
         });
     }
 
@@ -71,14 +73,14 @@ impl Knock {
         if from.long()? != PROTOCOL {
             return Err(Malformed);
         }
-        Ok(Knock { id: from.long()? as u64, address: read_text(from)? })
+        Ok(Knock { id: from.long()? as u64, address: read_text(from)?, pass: from.array().ok() })
     }
 }
 
 impl Notice {
     pub fn write(&self, out: &mut impl Put) {
         write_frame(out, |out| {
-            write_frame(out, |out| Message::Hello(self.sender).write(out));
+            write_frame(out, |out| Message::Hello(self.sender, None).write(out));
             out.write_zxid(self.membership);
             out.write_raw(&[self.state as u8]);
             out.write_long(self.round as i64);
@@ -94,7 +96,7 @@ impl Notice {
 
     pub fn read(frame: &[u8]) -> Result<Notice, Malformed> {
         let from = &mut Reader::new(frame);
-        let Message::Hello(sender) = Message::read(from.buf()?.ok_or(Malformed)?)? else {
+        let Message::Hello(sender, _) = Message::read(from.buf()?.ok_or(Malformed)?)? else {
             return Err(Malformed);
         };
         Ok(Notice {

@@ -4,12 +4,13 @@ use std::time::Duration;
 
 use zoosim_wire::Framer;
 
-use super::notice::{Knock, Notice};
+use super::notice::{Knock, NOTICE_LIMIT, Notice};
 use crate::env::Env;
-use crate::io::ConnId;
+use crate::io::{ConnId, Remote};
 use crate::replica::Replica;
 use crate::zab::link::{GREETING_LIMIT, WAITING_LIMIT, is_welcome};
 use crate::zab::message::{Message, Secret};
+use crate::zab::pass;
 
 #[derive(Default)]
 pub struct Subscribers {
@@ -20,18 +21,25 @@ pub struct Subscribers {
 struct Subscriber {
     conn: ConnId,
     framer: Framer,
+    has_certificate: bool,
     has_knocked: bool,
     awaits_answer: bool,
     until: Duration,
 }
 
 impl Subscribers {
-    pub fn accept<H>(&mut self, env: &mut Env<H>, conn: ConnId) {
+    pub fn accept<H>(&mut self, env: &mut Env<H>, conn: ConnId, remote: &Remote) {
         if self.all.len() == WAITING_LIMIT {
             env.net.close(self.all.remove(0).conn);
         }
-        let (framer, until) = (Framer::new(GREETING_LIMIT), patience(env));
-        self.all.push(Subscriber { conn, framer, has_knocked: false, awaits_answer: false, until });
+        self.all.push(Subscriber {
+            conn,
+            framer: Framer::new(GREETING_LIMIT),
+            has_certificate: remote.certificate.is_some(),
+            has_knocked: false,
+            awaits_answer: false,
+            until: patience(env),
+        });
     }
 
     pub fn holds(&self, conn: ConnId) -> bool {
@@ -56,7 +64,12 @@ impl Subscribers {
                 Err(_) => break,
             };
             match (Knock::read(frame), Message::read(frame)) {
-                (Ok(knock), _) if is_welcome(env, replica, knock.id, 0) => last = Some(knock),
+                (Ok(knock), _) if is_welcome(env, replica, knock.id, 0) => {
+                    // We believe whoever answers at an address, so a stranger may not give us one.
+                    let is_ours = subscriber.has_certificate
+                        || pass::is_valid(&env.config, knock.id, knock.pass);
+                    last = Some(Knock { address: knock.address.filter(|_| is_ours), ..knock });
+                }
                 (_, Ok(Message::Challenge(secret))) => {
                     challenged(env, secret);
                     continue;
@@ -82,21 +95,12 @@ impl Subscribers {
         }
         let notice = notice(env);
         // A log that grows is no news to those who seek a leader.
-        let is_news = self.told.as_ref().is_none_or(|told| {
-            (told.state, told.round, &told.vote, told.membership, told.sender.standing)
-                != (
-                    notice.state,
-                    notice.round,
-                    &notice.vote,
-                    notice.membership,
-                    notice.sender.standing,
-                )
-        });
+        let gist = |n: &Notice| (n.state, n.round, n.membership, n.sender.standing);
+        let is_news = (self.told.as_ref())
+            .is_none_or(|told| gist(told) != gist(&notice) || told.vote != notice.vote);
         self.all.retain_mut(|subscriber| {
             let conn = subscriber.conn;
-            if subscriber.until <= env.now.steady
-                || env.net.backlog(conn) > super::notice::NOTICE_LIMIT
-            {
+            if subscriber.until <= env.now.steady || env.net.backlog(conn) > NOTICE_LIMIT {
                 env.net.close(conn);
                 return false;
             }

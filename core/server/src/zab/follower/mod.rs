@@ -9,7 +9,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use zoosim_wire::{Framer, Zxid};
 
-use super::ensemble_id;
+use super::{ensemble_id, pass};
 use crate::batch::{Batch, follows};
 use crate::config::{Address, ServerId};
 use crate::db::{Loader, is_well_formed};
@@ -72,7 +72,8 @@ impl Follower {
         address: &Address,
     ) -> Follower {
         let conn = env.net.dial(Port::Quorum, leader, address);
-        Message::Hello(Hello::of(env, replica)).send(&mut env.net, conn);
+        let pass = pass::of(&env.config, env.config.id);
+        Message::Hello(Hello::of(env, replica), pass).send(&mut env.net, conn);
         Follower {
             leader,
             conn,

@@ -15,7 +15,7 @@ use crate::env::Env;
 use crate::hooks::{Bug, Event, Hooks};
 use crate::replica::Replica;
 use crate::store::{Epochs, Ticket};
-use crate::zab::{Quorums, ensemble_id};
+use crate::zab::{Hello, ensemble_id};
 
 pub struct Discovery {
     step: Step,
@@ -81,7 +81,7 @@ impl Discovery {
             }
     }
 
-    /// Takes every step that it can, and says whether the leader is now established.
+    /// Takes the next step if it can, and says whether the leader is now established.
     /// The epoch will be above `floor`.
     pub fn advance<H: Hooks>(
         &mut self,
@@ -90,67 +90,88 @@ impl Discovery {
         learners: &[Learner],
         floor: u32,
     ) -> bool {
-        let (me, quorums) = (env.config.id, replica.quorums());
         match self.step {
             Step::Gathering => {
-                let ours = replica.store.epochs();
-                let theirs = learners.iter().map(|l| l.hello).filter(|hello| hello.is_intact());
-                let accepted: Vec<_> = [(me, ours.accepted)]
-                    .into_iter()
-                    .chain(theirs.map(|h| (h.id, h.accepted)))
-                    .collect();
-                if quorum(env, &quorums, accepted.iter().map(|&(id, _)| id)).is_some() {
-                    let mut epoch = ours.accepted.max(floor) + 1;
-                    for theirs in learners.iter().map(|learner| learner.hello.accepted) {
-                        if theirs > epoch || (theirs == epoch && !env.hooks.bug(Bug::Zk1343)) {
-                            epoch = theirs + 1;
-                        }
-                    }
-                    env.hooks.observe(|| Event::EpochChosen { epoch, accepted: &accepted });
-                    let ensemble = ensemble_id::choose(ours, epoch, &mut env.rng);
-                    let epochs = Epochs { accepted: epoch, ensemble, ..ours };
+                if let Some(epochs) = choose_epoch(env, replica, learners, floor) {
                     self.step = Step::Promising(epochs, replica.store.store_epochs(epochs));
                 }
             }
             Step::Promising(epochs, stored) if replica.store.is_done(stored) => {
-                let confirmed = learners.iter().filter(|learner| {
-                    learner.round >= self.promised.len() as u64
-                        && learner.stage == Stage::Promised
-                        && learner.hello.is_intact()
-                        && self.promised.contains(&learner.hello.id)
-                });
-                if let Some(quorum) =
-                    quorum(env, &quorums, confirmed.map(|l| l.hello.id).chain([me]))
-                {
-                    env.hooks
-                        .observe(|| Event::Discovered { epoch: epochs.accepted, quorum: &quorum });
-                    let epochs = Epochs { current: epochs.accepted, ..epochs };
+                if let Some(quorum) = quorum(env, replica, self.confirmed(learners)) {
+                    let epoch = epochs.accepted;
+                    env.hooks.observe(|| Event::Discovered { epoch, quorum: &quorum });
+                    let epochs = Epochs { current: epoch, ..epochs };
                     self.step = Step::Syncing(epochs, replica.store.store_epochs(epochs));
                 }
             }
             Step::Syncing(epochs, stored) if replica.store.is_done(stored) => {
-                let synced = learners.iter().filter(|l| l.counts()).map(|l| l.hello.id);
-                let quorum: Vec<_> =
-                    synced.chain([me]).filter(|&id| quorums.is_voter(id)).collect();
-                if quorums.are_met(|id| quorum.contains(&id)) {
-                    let (epoch, last) = (epochs.current, replica.history.last());
-                    env.hooks.observe(|| Event::Established { epoch, last, quorum: &quorum });
-                    return true;
-                }
+                return is_taken_over(env, replica, learners, epochs.current);
             }
             Step::Promising(..) | Step::Syncing(..) => {}
         }
         false
     }
+
+    /// Those that have stood by their promise since the last one came.
+    fn confirmed(&self, learners: &[Learner]) -> impl Iterator<Item = ServerId> {
+        let stands = |learner: &&Learner| {
+            learner.round >= self.promised.len() as u64
+                && learner.stage == Stage::Promised
+                && learner.hello.is_intact()
+                && self.promised.contains(&learner.hello.id)
+        };
+        learners.iter().filter(stands).map(|learner| learner.hello.id)
+    }
 }
 
-/// The voters among these servers, if they are a quorum.
+/// Step 1, once a quorum has turned up.
+fn choose_epoch<H: Hooks>(
+    env: &mut Env<H>,
+    replica: &Replica,
+    learners: &[Learner],
+    floor: u32,
+) -> Option<Epochs> {
+    let ours = replica.store.epochs();
+    let intact = learners.iter().map(|learner| learner.hello).filter(Hello::is_intact);
+    quorum(env, replica, intact.clone().map(|hello| hello.id))?;
+    let mut epoch = ours.accepted.max(floor) + 1;
+    for theirs in learners.iter().map(|learner| learner.hello.accepted) {
+        if theirs > epoch || (theirs == epoch && !env.hooks.bug(Bug::Zk1343)) {
+            epoch = theirs + 1;
+        }
+    }
+    let theirs = intact.map(|hello| (hello.id, hello.accepted));
+    let accepted: Vec<_> = [(env.config.id, ours.accepted)].into_iter().chain(theirs).collect();
+    env.hooks.observe(|| Event::EpochChosen { epoch, accepted: &accepted });
+    let ensemble = ensemble_id::choose(ours, epoch, &mut env.rng);
+    Some(Epochs { accepted: epoch, ensemble, ..ours })
+}
+
+/// Step 4.
+fn is_taken_over<H: Hooks>(
+    env: &Env<H>,
+    replica: &Replica,
+    learners: &[Learner],
+    epoch: u32,
+) -> bool {
+    let (quorums, last) = (replica.quorums(), replica.history.last());
+    let synced = learners.iter().filter(|learner| learner.counts()).map(|learner| learner.hello.id);
+    let quorum: Vec<_> = synced.chain([env.config.id]).filter(|&id| quorums.is_voter(id)).collect();
+    let is_met = quorums.are_met(|id| quorum.contains(&id));
+    if is_met {
+        env.hooks.observe(|| Event::Established { epoch, last, quorum: &quorum });
+    }
+    is_met
+}
+
+/// The voters among these servers and ourselves, if they are a quorum.
 fn quorum<H: Hooks>(
     env: &Env<H>,
-    quorums: &Quorums,
-    servers: impl Iterator<Item = ServerId>,
+    replica: &Replica,
+    others: impl Iterator<Item = ServerId>,
 ) -> Option<Vec<ServerId>> {
-    let by_heads = env.hooks.bug(Bug::Zk2959);
+    let (quorums, by_heads) = (replica.quorums(), env.hooks.bug(Bug::Zk2959));
+    let servers = others.chain([env.config.id]);
     let ids: Vec<_> = servers.filter(|&id| by_heads || quorums.is_voter(id)).collect();
     let is_met = quorums.are_met(|id| ids.contains(&id))
         || (by_heads && 2 * ids.len() > quorums.active.voters().count());

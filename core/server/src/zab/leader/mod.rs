@@ -14,7 +14,6 @@ use broadcast::Broadcast;
 use discovery::Discovery;
 use learner::{Learner, Stage};
 
-use super::link::is_welcome;
 use super::lobby::Lobby;
 use super::message::{Hello, Message};
 use crate::clients::Status;
@@ -252,10 +251,6 @@ impl Leader {
         conn: ConnId,
         hello: Hello,
     ) -> Result<(), StepDown> {
-        if !is_welcome(env, replica, hello.id, hello.ensemble) {
-            env.net.close(conn);
-            return Ok(());
-        }
         if let Some(earlier) = self.learners.iter().find(|learner| learner.hello.id == hello.id) {
             self.closed(env, replica, earlier.conn);
         }
