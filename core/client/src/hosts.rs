@@ -8,7 +8,7 @@ use crate::Settings;
 pub struct Hosts {
     count: usize,
     next: usize,
-    /// Dials since the last handshake that succeeded.
+    /// Dials since the last connection that was of use.
     attempts: usize,
     backoff: Duration,
     jitter: u64,

@@ -330,7 +330,6 @@ impl<T> Session<T> {
 
     /// Gives a new connection what the last one had.
     fn restore(&mut self, emit: &mut impl FnMut(Event<T>)) {
-        self.hosts.succeeded();
         // Logins go first, since ACLs decide which events the watches may report.
         let watches = self.watches.requests(self.watched_zxid, self.settings.watch_batch);
         for request in self.logins.iter().cloned().chain(watches).collect::<Vec<_>>() {
@@ -365,6 +364,10 @@ impl<T> Session<T> {
                 self.watched_zxid = self.last_zxid;
             }
         }
+        // A handshake proves too little: a server may drop each connection straight after it.
+        if call.tag.is_some() || call.opcode == OpCode::Ping {
+            self.hosts.succeeded();
+        }
         if let Some(intent) = call.intent {
             self.watches.answered(intent, header.err);
         }
@@ -383,6 +386,10 @@ impl<T> Session<T> {
     fn disconnect(&mut self, now: Duration, loss: Loss, emit: &mut impl FnMut(Event<T>)) {
         if !matches!(self.link, Link::Greeting { .. } | Link::Up { .. }) {
             return;
+        }
+        // Neither comes again at once, and after a timeout the session has no time to spare.
+        if matches!((self.link, loss), (Link::Up { .. }, Loss::Left | Loss::Timeout)) {
+            self.hosts.succeeded();
         }
         self.drop_link(loss, emit);
         if self.closing {

@@ -190,6 +190,28 @@ fn pauses_come_between_rounds_and_grow_to_a_ceiling() {
 }
 
 #[test]
+fn a_server_that_hangs_up_after_each_handshake_counts_as_failing_until_it_answers_a_call() {
+    let mut bench = Bench::connected();
+    bench.call(get("/a", true), ErrorCode::Ok);
+    bench.reconnect();
+    for most in [20, 40, 80] {
+        for _ in 0..2 {
+            bench.reconnect();
+            bench.reply(xid::SET_WATCHES, 5, ErrorCode::Ok);
+        }
+        bench.hang_up();
+        assert!((most / 2 - 1..=most).contains(&bench.wait()));
+        bench.forget();
+        bench.welcome(7, false);
+    }
+    (0..2).for_each(|_| bench.reconnect());
+    bench.reply(xid::SET_WATCHES, 5, ErrorCode::Ok);
+    bench.call(get("/a", false), ErrorCode::Ok);
+    bench.hang_up();
+    bench.expect(&["close Closed", "dial 1", "hello 7 seen 0x5"]);
+}
+
+#[test]
 fn logins_and_the_watches_that_still_stand_are_sent_again() {
     let mut bench = Bench::connected();
     let children =
