@@ -39,10 +39,14 @@ impl Platform for Tokio {
     }
 
     fn random(&self) -> u64 {
-        getrandom::u64().expect("the operating system gives random bytes")
+        random()
     }
 
     fn spawn(&self, task: BoxFuture<'static, ()>) {
         self.runtime.spawn(task);
     }
+}
+
+fn random() -> u64 {
+    getrandom::u64().expect("the operating system gives random bytes")
 }

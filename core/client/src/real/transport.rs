@@ -9,7 +9,7 @@ use std::task::{Context, Poll, ready};
 use bytes::{Buf, BytesMut};
 use futures::future::{BoxFuture, FutureExt};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, lookup_host};
 use tokio::time::Instant;
 
 use crate::{Driver, Event, Loss};
@@ -48,7 +48,10 @@ impl Dialer {
             return Ok(open());
         }
         let (name, port) = &self.hosts[host];
-        let socket = TcpStream::connect((name.as_str(), *port)).await?;
+        // One name may stand for a whole ensemble, whose first server is silent or not serving.
+        let mut addresses: Vec<_> = lookup_host((name.as_str(), *port)).await?.collect();
+        addresses.sort_by_cached_key(|_| super::random());
+        let socket = TcpStream::connect(&addresses[..]).await?;
         socket.set_nodelay(true)?;
         #[cfg(feature = "tls")]
         if let Some(tls) = &self.tls {
