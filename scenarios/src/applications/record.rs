@@ -11,8 +11,8 @@ pub struct Write<'a> {
     pub request: &'a Request,
 }
 
-/// In the servers' order, with those whose replies were lost.
-pub fn writes(history: &History) -> Vec<Write<'_>> {
+/// Each write that was sent, by session and xid.
+pub fn sent_writes(history: &History) -> BTreeMap<(i64, i32), &Request> {
     let (mut sessions, mut sent) = (BTreeMap::new(), BTreeMap::new());
     for record in &history.records {
         match &record.entry {
@@ -23,6 +23,12 @@ pub fn writes(history: &History) -> Vec<Write<'_>> {
             _ => {}
         }
     }
+    sent
+}
+
+/// In the servers' order, with those whose replies were lost.
+pub fn writes(history: &History) -> Vec<Write<'_>> {
+    let sent = sent_writes(history);
     let mut writes = Vec::new();
     for transaction in history.transactions.iter().flatten() {
         if let Cause::Request { session, xid, refused: None } = transaction.cause {

@@ -3,24 +3,18 @@
 use std::collections::BTreeMap;
 
 use zoosim_app::History;
-use zoosim_check::{Cause, Entry};
+use zoosim_check::{Cause, Transaction};
 use zoosim_wire::feed::{Acl, AclChanged, Change, DataChanged, Deleted, Node};
 use zoosim_wire::{AclList, Container, CreateMode, Request, Zxid, perms};
 
 use super::writer::PATHS;
 use super::{READERS, State, Stretch};
+use crate::applications::record::sent_writes;
+
+type Requests<'a> = BTreeMap<(i64, i32), &'a Request>;
 
 pub fn review(state: &State, history: &History) -> Result<(), String> {
-    let (mut sessions, mut requests) = (BTreeMap::new(), BTreeMap::new());
-    for record in &history.records {
-        match (&record.entry, sessions.get(&record.connection)) {
-            (Entry::Connected(reply), _) => {
-                _ = sessions.insert(record.connection, reply.session_id)
-            }
-            (Entry::Request(sent), Some(&id)) => _ = requests.insert((id, sent.xid), &sent.body),
-            _ => {}
-        }
-    }
+    let requests = sent_writes(history);
     for (index, (reader, ((_, user), top))) in state.readers.iter().zip(READERS).enumerate() {
         for stretch in &reader.stretches {
             let model = Model { user, top, nodes: BTreeMap::new(), events: Vec::new() };
@@ -45,37 +39,42 @@ impl Model {
         mut self,
         stretch: &Stretch,
         history: &History,
-        requests: &BTreeMap<(i64, i32), &Request>,
+        requests: &Requests,
     ) -> Result<(), String> {
         let mut given = stretch.transactions.iter().filter_map(|transaction| {
             let changes: Vec<_> = transaction.changes().filter_map(comparable).collect();
             (!changes.is_empty()).then_some((Zxid(transaction.zxid), changes))
         });
-        let order = history.transactions.iter().flatten();
+        let mut order = history.transactions.iter().flatten().peekable();
+        while let Some(transaction) = order.next_if(|next| next.zxid <= stretch.from) {
+            self.apply(transaction, requests);
+        }
+        if let Some(copy) = &stretch.copy {
+            let copy = copy.iter().filter_map(|node| comparable(&Change::Created(node.clone())));
+            let due = self.nodes.keys().filter_map(|path| self.shown(path));
+            same("the copy", &copy.collect(), &due.map(Change::Created).collect::<Vec<_>>())?;
+        }
         for transaction in order.take_while(|transaction| transaction.zxid <= stretch.to.zxid) {
-            let zxid = transaction.zxid;
-            match &transaction.cause {
-                &Cause::Request { session, xid, refused: None } => {
-                    self.run(requests[&(session, xid)], session, zxid);
-                }
-                &Cause::ExpireSession { session } => {
-                    self.run(&Request::CloseSession, session, zxid)
-                }
-                Cause::Reap { path } => self.delete(path),
-                _ => {}
-            }
-            let events = std::mem::take(&mut self.events);
-            if let Some(copy) = stretch.copy.as_ref().filter(|_| zxid == stretch.from) {
-                let copy =
-                    copy.iter().filter_map(|node| comparable(&Change::Created(node.clone())));
-                let due = self.nodes.keys().filter_map(|path| self.shown(path));
-                same("the copy", &copy.collect(), &due.map(Change::Created).collect::<Vec<_>>())?;
-            }
-            if zxid > stretch.from && !events.is_empty() {
-                same("the transaction", &given.next(), &Some((zxid, events)))?;
+            let events = self.apply(transaction, requests);
+            if !events.is_empty() {
+                same("the transaction", &given.next(), &Some((transaction.zxid, events)))?;
             }
         }
         same("the transaction", &given.next(), &None)
+    }
+
+    /// Gives what the reader is to be told of it.
+    fn apply(&mut self, transaction: &Transaction, requests: &Requests) -> Vec<Change> {
+        let zxid = transaction.zxid;
+        match &transaction.cause {
+            &Cause::Request { session, xid, refused: None } => {
+                self.run(requests[&(session, xid)], session, zxid);
+            }
+            &Cause::ExpireSession { session } => self.run(&Request::CloseSession, session, zxid),
+            Cause::Reap { path } => self.delete(path),
+            _ => {}
+        }
+        std::mem::take(&mut self.events)
     }
 
     fn run(&mut self, request: &Request, session: i64, zxid: Zxid) {
