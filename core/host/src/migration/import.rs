@@ -143,11 +143,12 @@ fn own_files(disk: &Disk) -> io::Result<Vec<File>> {
 
 /// Removes what an earlier import wrote.
 fn clear(disk: &Disk, data_dir: &Path) -> io::Result<()> {
-    let removals: Vec<_> = own_files(disk)?.into_iter().map(DiskOp::Remove).collect();
-    disk.run(&removals).map_err(io::Error::other)?;
+    let mut steps: Vec<_> = own_files(disk)?.into_iter().map(DiskOp::Remove).collect();
+    steps.extend([Dir::Log, Dir::Data].map(DiskOp::SyncDir));
+    disk.run(&steps).map_err(io::Error::other)?;
     let receipt = Receipt::path(data_dir);
     if receipt.try_exists()? {
         fs::remove_file(&receipt).and_then(|()| sync_dir(data_dir)).context(receipt.display())?;
     }
-    sync_dir(disk.folders().dir(Dir::Data))
+    Ok(())
 }
