@@ -11,7 +11,7 @@ const DER_SEQUENCE: u8 = 0x30;
 
 #[derive(Default)]
 pub struct Store {
-    /// The first private key, with its own certificate and then the issuers'.
+    /// A private key, with its own certificate and then the issuers'.
     pub identity: Option<(PrivateKeyDer<'static>, Vec<CertificateDer<'static>>)>,
     /// What it vouches for as a trust store. As in Java, that includes the owner of each key.
     pub trusted: Vec<CertificateDer<'static>>,
