@@ -197,6 +197,19 @@ async fn the_feed_shows_what_the_caller_could_read() {
     }
 }
 
+#[tokio::test]
+async fn a_copy_that_would_take_too_much_memory_is_refused() {
+    let (ensemble, _) = started(ensemble(1, HTTP));
+    let (http, client) = (admin(&ensemble, 0), connect(ensemble.host(0)).await);
+    for index in 0..70 {
+        client.create(&format!("/{index}"), &vec![b'x'; 1_000_000], &OPEN).await.unwrap();
+    }
+    let (status, text) = get(http, "/feed?copy=true", "");
+    assert!(status == 422 && text.contains("64 MiB"), "{status} {text:.100}");
+    let (status, text) = get(http, "/feed?copy=true&path=/7", "");
+    assert!(status == 200 && text.len() > 1_000_000, "{status} {text:.100}");
+}
+
 #[test]
 fn only_the_super_user_gets_a_snapshot_and_only_if_it_is_enabled() {
     let login = "Authorization: digest super:secret\r\n";

@@ -58,7 +58,9 @@ fn a_hung_or_dead_server_disturbs_no_other_collector() {
     ensemble.kill(leader);
     monitor.wait_for("zk_ensemble_elections_total", |elections| elections >= 1.0);
     monitor.wait_for(&of("up", old), |up| up == 0.0);
-    assert!(std::fs::read_to_string(&monitor.log).unwrap().contains("was elected"));
+    wait_until("it logs", || {
+        std::fs::read_to_string(&monitor.log).unwrap().contains("was elected")
+    });
     for words in ["no answer within 300ms", "4lw.commands.whitelist"] {
         wait_until(words, || get(monitor.http, "/", "").1.contains(words));
     }

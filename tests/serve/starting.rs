@@ -48,3 +48,13 @@ fn an_unknown_key_is_named_and_a_word_is_answered_after_a_half_close() {
     socket.read_to_string(&mut answer).unwrap();
     assert_eq!(answer, "imok");
 }
+
+#[tokio::test]
+async fn a_server_whose_log_nobody_reads_serves_and_stops() {
+    let fill = "dd if=/dev/zero of=pipe oflag=nonblock bs=4096 2>/dev/null";
+    let script = format!("mkfifo pipe && exec 2<>pipe || exit; {fill}; exec \"$@\"");
+    let (mut ensemble, _) =
+        started(ensemble_of(&["sh", "-c", &script, "sh", ZOOSIM, "serve"], 1, ""));
+    connect(ensemble.host(0)).await.create("/a", b"", &OPEN).await.unwrap();
+    stop_all(&mut ensemble);
+}

@@ -41,6 +41,7 @@ pub struct Lines {
     /// Moves on as lines are written.
     start: Start,
     follow: bool,
+    copy_limit: usize,
     feed: Option<Feed>,
     history: String,
     /// Where a reader of the lines so far would resume.
@@ -56,11 +57,17 @@ impl Lines {
             path: path.into(),
             start,
             follow,
+            copy_limit: usize::MAX,
             feed: None,
             history: String::new(),
             written,
             end: None,
         }
+    }
+
+    /// A copy is whole in memory before it is written. This refuses one whose nodes take more.
+    pub fn copy_limit(self, bytes: usize) -> Lines {
+        Lines { copy_limit: bytes, ..self }
     }
 
     /// Appends whole lines to `out`, perhaps none, and tells whether more may follow. What it has
@@ -107,7 +114,7 @@ impl Lines {
             Start::Since(since) => since,
             Start::Now => newest,
             Start::Copy => {
-                let copy = client.copy(&self.path).await?;
+                let copy = client.copy_within(&self.path, self.copy_limit).await?;
                 let events: Vec<Event> =
                     copy.nodes.into_iter().map(|n| Change::Created(n).into()).collect();
                 self.write(copy.position.zxid, None, true, &events, out);

@@ -33,6 +33,9 @@ pub enum FeedError {
     UnknownPosition { asked: Position, newest: Position },
     #[error("the server has no change feed: it is Apache ZooKeeper, or an older zoosim")]
     NoFeed,
+    /// See [`Lines::copy_limit`].
+    #[error("the copy is larger than {} MiB: take it in parts, or with `zoosim feed --copy`", .limit >> 20)]
+    CopyTooLarge { limit: usize },
     /// The session is over, or has had no server for a whole session timeout.
     #[error("{0}")]
     Client(#[from] Error),
@@ -69,14 +72,22 @@ impl Client {
     /// Copies the node at `path` and its descendants, all as of one position, from which
     /// [`feed`](Self::feed) goes on. It holds what the reader may see, which may be nothing.
     pub async fn copy(&self, path: &str) -> Result<Subtree, FeedError> {
+        self.copy_within(path, usize::MAX).await
+    }
+
+    async fn copy_within(&self, path: &str, limit: usize) -> Result<Subtree, FeedError> {
         let mut query = Query { path: self.outer_path(path)?, copy: true, ..Query::default() };
-        let (mut attempts, mut nodes) = (Attempts::new(self), Vec::new());
+        let (mut attempts, mut nodes, mut bytes) = (Attempts::new(self), Vec::new(), 0);
         loop {
             let page = attempts.judge(self, self.ask_feed(&query).await).await?;
             let Some(mut page) = page.filter(|page| page.status() == Status::Ok) else {
-                (query.copy_id, nodes) = (0, Vec::new());
+                (query.copy_id, nodes, bytes) = (0, Vec::new(), 0);
                 continue;
             };
+            bytes += page.encoded_len() + size_of_val(&page.nodes[..]);
+            if bytes > limit {
+                return Err(FeedError::CopyTooLarge { limit });
+            }
             nodes.append(&mut page.nodes);
             query.copy_id = page.copy_id;
             if page.copy_id == 0 {

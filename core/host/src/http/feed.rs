@@ -23,6 +23,8 @@ use crate::inbox::Event;
 
 /// They stay connected, and must leave room for probes.
 const MAX_READERS: usize = 16;
+/// A copy is one sorted line, and so is whole in memory until it is sent. One is made at a time.
+const MAX_COPY: usize = 64 << 20;
 /// Bytes on their way, between the server and a reader and between a reader and HTTP.
 const PIECE: usize = 64 << 10;
 
@@ -46,7 +48,6 @@ pub fn route(enabled: bool) -> MethodRouter<Line> {
             "the feed is off on this port: see admin.feed.enabled\n",
         ));
     }
-    // A copy is whole in memory until it is sent.
     let [readers, copies] = [MAX_READERS, 1].map(|count| Arc::new(Semaphore::new(count)));
     get(
         async move |State(line): State<Line>,
@@ -78,7 +79,7 @@ impl Arguments {
             }
             _ => return Err(wrong("give one of since=ZXID, since=now and copy=true")),
         };
-        Ok(Lines::new(self.path.as_deref().unwrap_or("/"), start, self.follow))
+        Ok(Lines::new(self.path.as_deref().unwrap_or("/"), start, self.follow).copy_limit(MAX_COPY))
     }
 }
 
@@ -155,6 +156,7 @@ fn status_of(error: FeedError) -> StatusCode {
     match error {
         FeedError::Purged { .. } => StatusCode::GONE,
         FeedError::UnknownPosition { .. } => StatusCode::CONFLICT,
+        FeedError::CopyTooLarge { .. } => StatusCode::UNPROCESSABLE_ENTITY,
         FeedError::Client(Error::BadPath(_)) => StatusCode::BAD_REQUEST,
         FeedError::Client(
             Error::AuthFailed
