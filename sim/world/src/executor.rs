@@ -1,8 +1,8 @@
 //! Runs each server and client as a madsim node with one task.
 //!
 //! The agenda decides whose turn it is, and wakes that task, with a madsim timer if time has
-//! moved on. So only one task is
-//! ever ready, and madsim's random choices, which all share one stream, never reach a run.
+//! moved on. Any other task that madsim polls finds that the turn is not its own. So madsim's random
+//! choices, which all share one stream, never reach a run.
 
 use std::future::Future;
 use std::pin::Pin;

@@ -2,6 +2,7 @@
 
 use rand::{Rng, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use zoosim_scenarios::Dice;
 
 use crate::digest::Digest;
 
@@ -16,7 +17,6 @@ pub enum Purpose {
     Actor,
 }
 
-/// Maps raw bits to ranges by itself, so that a library upgrade cannot move the seeds.
 pub struct Stream(Xoshiro256PlusPlus);
 
 impl Stream {
@@ -33,7 +33,7 @@ impl Stream {
 
     /// From 0 to `most`, both included.
     pub fn up_to(&mut self, most: u64) -> u64 {
-        ((u128::from(self.bits()) * (u128::from(most) + 1)) >> 64) as u64
+        self.0.between(0, most)
     }
 
     /// An index into a list of `len` items, which is not empty.
@@ -42,7 +42,7 @@ impl Stream {
     }
 
     pub fn chance(&mut self, chance: f64) -> bool {
-        ((self.bits() >> 11) as f64) < chance * (1u64 << 53) as f64
+        self.0.chance(chance)
     }
 
     pub fn entropy(&mut self) -> [u8; 32] {

@@ -16,12 +16,17 @@ use crate::server::Machine;
 use crate::service::Service;
 use crate::world::{CURRENT, Cut, World, needs_a_quorum};
 
+/// Of real time, in which simulated time stands still.
+const SECONDS_TO_HANG: u32 = 20;
+
 /// Simulates and checks a plan that has passed [`Plan::validate`]. The same plan and bug always
 /// give the same outcome. Logs go to the global tracing subscriber, if there is one.
 pub fn run(plan: &Plan, options: &Options) -> Outcome {
     let (copy, options) = (plan.clone(), options.clone());
-    sandbox::isolate(move |pulse| {
-        let world = Runtime::new().block_on(simulate(copy, options, pulse.clone()));
+    sandbox::isolate(SECONDS_TO_HANG, move |pulse| {
+        pulse.beat(0);
+        let world = async { simulate(World::new(copy, options, pulse.clone())).await };
+        let world = Runtime::new().block_on(world);
         pulse.beat(Pulse::TRUSTED);
         conclude(world)
     })
@@ -43,8 +48,8 @@ pub fn run(plan: &Plan, options: &Options) -> Outcome {
     })
 }
 
-async fn simulate(plan: Plan, options: Options, pulse: Pulse) -> World {
-    let director = Director(Rc::new(RefCell::new(World::new(plan, options, pulse))));
+pub async fn simulate(world: World) -> World {
+    let director = Director(Rc::new(RefCell::new(world)));
     CURRENT.set(Some(director.0.clone()));
     _ = director.direct().await;
     director.with(World::dismiss_actors);
@@ -55,7 +60,7 @@ async fn simulate(plan: Plan, options: Options, pulse: Pulse) -> World {
     Rc::into_inner(director.0).expect("every task is gone").into_inner()
 }
 
-fn conclude(mut world: World) -> Outcome {
+pub fn conclude(mut world: World) -> Outcome {
     let (sim_time, struck) = (world.now(), world.struck());
     let mut faults = vec![0; FaultKind::ALL.len()];
     for (fault, began) in world.plan.faults.iter().zip(&struck) {

@@ -10,7 +10,6 @@ use std::time::Duration;
 
 /// Real time is counted in naps, so that a suspended campaign does not look hung when it wakes.
 const NAP: Duration = Duration::from_secs(1);
-const NAPS_TO_HANG: u32 = if cfg!(test) { 2 } else { 20 };
 
 /// Below the size of a huge page, which the kernel would clear afresh for each run.
 const STACK_SIZE: usize = 1 << 20;
@@ -21,31 +20,37 @@ thread_local! {
 }
 
 /// Shows another thread that a run is getting somewhere.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Pulse(Arc<AtomicU64>);
 
 impl Pulse {
     /// The work that follows is bound to end, however long it takes.
     pub const TRUSTED: u64 = u64::MAX;
 
+    /// Trusted until its first beat.
+    pub fn new() -> Pulse {
+        Pulse(Arc::new(Pulse::TRUSTED.into()))
+    }
+
     pub fn beat(&self, progress: u64) {
         self.0.store(progress, Ordering::Relaxed);
     }
 }
 
-/// Does `work` on a fresh thread, as madsim needs. If its pulse stops, the thread is left behind
-/// and the last beat is returned.
+/// Does `work` on a fresh thread, as madsim needs. If its pulse stops for `seconds`, the thread
+/// is left behind and the last beat is returned.
 pub fn isolate<T: Send + 'static>(
+    seconds: u32,
     work: impl FnOnce(Pulse) -> T + Send + 'static,
 ) -> Result<T, u64> {
-    let pulse = Pulse::default();
+    let pulse = Pulse::new();
     let (sender, receiver) = mpsc::sync_channel(1);
     let watched = pulse.clone();
     let worker = thread::Builder::new().stack_size(STACK_SIZE);
     let worker =
         worker.spawn(move || _ = sender.send(work(watched))).expect("a thread for the run");
     let (mut last, mut naps) = (0, 0);
-    while naps < NAPS_TO_HANG {
+    while naps < seconds {
         match receiver.recv_timeout(NAP) {
             Err(RecvTimeoutError::Timeout) => {
                 let beat = pulse.0.load(Ordering::Relaxed);
@@ -94,7 +99,7 @@ mod tests {
     #[test]
     fn work_that_stops_beating_is_left_behind() {
         let (_unblocks_at_the_end, blocked) = mpsc::channel::<()>();
-        let result = isolate(move |pulse| {
+        let result = isolate(1, move |pulse| {
             pulse.beat(7);
             blocked.recv()
         });

@@ -26,7 +26,7 @@ impl Sockets {
                     self.ends.push((conn, end));
                 }
                 Effect::Send { conn, bytes } => {
-                    world.client_sends += 1;
+                    world.effort.client_sends += 1;
                     if let Some(&(_, end)) = self.ends.iter().find(|(open, _)| *open == conn) {
                         world.send(end, bytes);
                     }

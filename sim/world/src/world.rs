@@ -23,15 +23,9 @@ use crate::net::{End, Net};
 use crate::outcome::Options;
 use crate::plan::Plan;
 use crate::sandbox::{self, Pulse};
-use crate::server::Machine;
+use crate::server::{Effort, Machine};
 use crate::service::Uptime;
 use crate::story::{Activity, Beat, Happening, Party};
-
-/// Effects that servers may cause before any of them counts as a runaway.
-const FIRST_ALLOWANCE: u64 = 200_000;
-/// What each server may add to that for each write of a client to its socket, and for each
-/// server and tick. An ordinary run uses about a hundredth.
-const ALLOWANCE: u64 = 200;
 
 pub type Shared = Rc<RefCell<World>>;
 
@@ -76,8 +70,7 @@ pub struct World {
     pub marks: Vec<u64>,
     pub story: Vec<Beat>,
     pub readings: Vec<Reading>,
-    pub client_sends: u64,
-    server_effects: u64,
+    pub effort: Effort,
     pulse: Pulse,
 }
 
@@ -138,8 +131,7 @@ impl World {
             marks: vec![0; Mark::ALL.len()],
             story: Vec::new(),
             readings: Vec::new(),
-            client_sends: 0,
-            server_effects: 0,
+            effort: Effort::default(),
             pulse,
             plan: Rc::new(plan),
         };
@@ -212,6 +204,7 @@ impl World {
             let due = match self.agenda.advance().expect("the director has a deadline") {
                 Next::Turn(node) => {
                     self.events += 1;
+                    self.effort.hook_calls = 0;
                     self.digest.word(self.agenda.now() ^ (node as u64) << 48);
                     return node;
                 }
@@ -229,8 +222,7 @@ impl World {
                 Due::Flap(fault) => self.flap(fault as usize),
                 Due::Lift(fault) => self.lift(fault as usize),
                 Due::FirstStart(node) => {
-                    self.servers[node as Node].held_down -= 1;
-                    self.revive(node as Node);
+                    self.release(node as Node);
                     self.settle();
                 }
                 Due::Halt => self.cut = Some(Cut::Halted),
@@ -243,21 +235,6 @@ impl World {
         self.digest.bytes(&bytes);
         self.meter_send(end, bytes.len());
         self.net.send(&mut self.agenda, end, bytes)
-    }
-
-    /// Counts a server's effects against what the work so far can explain.
-    pub fn spend(&mut self, node: Node, effects: usize) {
-        self.server_effects += effects as u64;
-        if self.server_effects < FIRST_ALLOWANCE {
-            return;
-        }
-        let (servers, ticks) =
-            (self.servers.len() as u64, self.agenda.now() / nanos(self.timing.tick));
-        let allowed = FIRST_ALLOWANCE + ALLOWANCE * servers * (self.client_sends + servers * ticks);
-        if self.server_effects > allowed {
-            let what = format!("runs away: the servers have sent or stored {allowed} times");
-            self.blame(node, Property::Panic, &what);
-        }
     }
 
     pub fn observe(&mut self, observation: Observation<'_>) {

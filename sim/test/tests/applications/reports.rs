@@ -84,3 +84,19 @@ fn the_order_of_a_hash_set_repeats_with_the_seed() {
     };
     assert_eq!(order(), order());
 }
+
+/// It takes the 20 idle seconds after which a run counts as hung.
+#[test]
+fn a_run_that_hangs_is_saved_as_it_is_and_not_run_again() {
+    let application = Application::<()>::new("stuck").actors("one", 1, async |_, _| {
+        loop {
+            std::thread::park();
+        }
+    });
+    let (test, _out) = test(application);
+    let report = test.seeds(0..1).search();
+    let failure = report.failure().expect("a hang");
+    assert!(failure.property == Property::Panic && failure.message.contains("hangs"), "{report}");
+    assert!(failure.faults > 0 && failure.faults == failure.original_faults, "{report}");
+    assert!(failure.file.as_ref().unwrap().exists() && report.page.is_none(), "{report}");
+}

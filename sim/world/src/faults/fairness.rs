@@ -36,10 +36,6 @@ impl Memberships {
 }
 
 impl World {
-    pub(super) fn may_harm(&self, victim: Node) -> bool {
-        self.can_do_without(&[victim])
-    }
-
     /// Whether the other unharmed voters are a quorum, and so owe progress by themselves.
     pub fn can_do_without(&self, nodes: &[Node]) -> bool {
         let mut unharmed = self.unharmed();

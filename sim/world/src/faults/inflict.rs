@@ -59,7 +59,7 @@ impl World {
             Crash | Stop | Pause if !self.is_running(node) => return false,
             Stop if self.servers[node].stopping => return false,
             PowerLoss if !self.servers[node].powered => return false,
-            Wipe | BitRot if !self.may_harm(node) => return false,
+            Wipe | BitRot if !self.can_do_without(&[node]) => return false,
             Crash => self.crash(node),
             PowerLoss => self.cut_power(node),
             Stop => {
@@ -120,11 +120,6 @@ impl World {
                 _ => {}
             }
         }
-    }
-
-    pub fn release(&mut self, node: Node) {
-        self.servers[node].held_down -= 1;
-        self.revive(node);
     }
 
     /// Opens a flapping partition that is shut, or shuts one that is open.

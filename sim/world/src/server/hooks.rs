@@ -1,35 +1,26 @@
 //! The testbed's side of the server's hooks.
 
-use std::cell::{Cell, RefMut};
+use std::cell::RefMut;
 
 use zoosim_server::hooks::{Bug, Buggify, Event, Hooks, Mark};
 
 use crate::agenda::Node;
 use crate::world::{Shared, World};
 
-/// Recovery applies a whole log in one batch, so this must be far above any run's writes.
-const MOST_CALLS_IN_AN_INSTANT: u64 = 20_000_000;
-
 pub struct SimHooks {
     world: Shared,
     node: Node,
     bug: Option<Bug>,
-    /// The count of the world's events, and of calls since it last changed.
-    calls: Cell<(u64, u64)>,
 }
 
 impl SimHooks {
     pub fn new(world: Shared, node: Node, bug: Option<Bug>) -> SimHooks {
-        SimHooks { world, node, bug, calls: Cell::default() }
+        SimHooks { world, node, bug }
     }
 
-    /// A hook is the only place from which a loop inside the server can be broken.
     fn world(&self) -> RefMut<'_, World> {
-        let world = self.world.borrow_mut();
-        let (events, calls) = self.calls.get();
-        let calls = if events == world.events { calls + 1 } else { 0 };
-        assert!(calls < MOST_CALLS_IN_AN_INSTANT, "one batch does not end");
-        self.calls.set((world.events, calls));
+        let mut world = self.world.borrow_mut();
+        world.count_hook_call();
         world
     }
 }

@@ -3,6 +3,7 @@
 mod hooks;
 mod ledger;
 mod process;
+mod runaway;
 mod trace;
 mod witness;
 
@@ -25,6 +26,7 @@ use crate::random::{Purpose, Stream};
 use crate::story::{Activity, DiskState, Happening, ServerState};
 use crate::world::World;
 use ledger::Ledger;
+pub use runaway::Effort;
 
 pub struct Machine {
     pub state: ServerState,
@@ -45,6 +47,8 @@ pub struct Machine {
     remains: Option<Rc<Cell<Contents>>>,
     /// Transactions proposed or applied in this batch.
     handled: u64,
+    /// Batches in a row that did nothing but ask for the next.
+    spins: u32,
     ledger: Ledger,
     entropy: Stream,
     /// For each buggify point that is on, its chance.
@@ -73,6 +77,7 @@ impl Machine {
             may_have_lost: false,
             remains: None,
             handled: 0,
+            spins: 0,
             ledger: Ledger::default(),
             entropy: Stream::new(seed, Purpose::Server, &[id]),
             buggify: Buggify::ALL.iter().map(buggify).collect(),
@@ -125,6 +130,12 @@ impl World {
         self.agenda.wake(node);
         self.report(node, ServerEvent::Started);
         self.tell(Some(node), || Happening::Started);
+    }
+
+    /// Takes away one of the things that hold the server down.
+    pub fn release(&mut self, node: Node) {
+        self.servers[node].held_down -= 1;
+        self.revive(node);
     }
 
     pub fn crash(&mut self, node: Node) {

@@ -25,9 +25,6 @@ use crate::sandbox;
 use crate::story::Party;
 use crate::world::{self, Cut, Shared, World};
 
-/// Batches in a row that may ask for the next at once, with nothing coming in or going out.
-const MOST_IDLE_SPINS: u32 = 10_000;
-
 struct Process {
     server: Server<SimHooks>,
     node: Node,
@@ -41,7 +38,6 @@ struct Process {
     heard: Vec<ServerId>,
     /// The last deadline, on the server's clock and in true time.
     deadline: (Duration, Nanos),
-    idle_spins: u32,
     remains: Option<Rc<Cell<Contents>>>,
 }
 
@@ -82,7 +78,6 @@ impl Process {
             undialled: Vec::new(),
             heard: Vec::new(),
             deadline: (Duration::MAX, NEVER),
-            idle_spins: 0,
             remains,
         }
     }
@@ -114,10 +109,7 @@ impl Process {
         let mut world = shared.borrow_mut();
         world.report(self.node, ServerEvent::Polled { heard: &self.heard });
         self.heard.clear();
-        self.idle_spins = if idle && deadline <= now.steady { self.idle_spins + 1 } else { 0 };
-        if self.idle_spins > MOST_IDLE_SPINS {
-            world.blame(self.node, Property::Panic, "spins: its deadline is always in the past");
-        }
+        world.count_batch(self.node, idle && deadline <= now.steady);
         if deadline != self.deadline.0 {
             self.deadline = (deadline, world.servers[self.node].clock.when(deadline));
         }
@@ -169,7 +161,7 @@ impl Process {
     /// Returns whether the process and the run go on. A fault may land between two effects.
     fn carry_out(&mut self, world: &mut World) -> bool {
         let mut effects = std::mem::take(&mut self.effects);
-        world.spend(self.node, effects.len());
+        world.count_effects(self.node, effects.len());
         for (done, effect) in effects.drain(..).enumerate() {
             world.strike_imminent(Some(done));
             if world.executor.life(self.node) == self.life {
