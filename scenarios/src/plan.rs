@@ -49,6 +49,7 @@ impl ClientPlan {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Step {
     /// Not before this time since the run began; later if the client is not connected by then.
     #[serde(with = "humantime_serde")]

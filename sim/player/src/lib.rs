@@ -16,7 +16,7 @@ use bytes::Bytes;
 use zoosim_check::ServerId;
 use zoosim_client::{Event, Session, Settings, State};
 use zoosim_scenarios::{Action, ClientPlan, SUPER_LOGIN, Step};
-use zoosim_wire::{Blob, Request};
+use zoosim_wire::{Blob, Request, RequestHeader};
 
 use errand::Errand;
 pub use line::Line;
@@ -57,6 +57,7 @@ pub struct Client {
     settings: Settings,
     logins: Vec<String>,
     window: usize,
+    max_request: Option<usize>,
     silent_until: Duration,
 }
 
@@ -91,8 +92,15 @@ impl Client {
             },
             logins: plan.logins.clone(),
             window: plan.window.max(1),
+            max_request: None,
             silent_until: Duration::ZERO,
         }
+    }
+
+    /// Skips each request that is larger, since a server would rightly hang up on it.
+    pub fn with_max_request(self, bytes: usize) -> Client {
+        // No workload comes near the usual limit, and measuring takes time.
+        Client { max_request: (bytes < self.settings.max_request).then_some(bytes), ..self }
     }
 
     /// Done once a write has succeeded.
@@ -245,6 +253,9 @@ impl Client {
     }
 
     fn send(&mut self, request: Request, now: Duration, log: &mut impl Recorder) {
+        if self.max_request.is_some_and(|most| frame_size(&request) > most) {
+            return;
+        }
         let session = self.session.as_mut().expect("steps are taken in a session");
         let tag = request.path().cloned().unwrap_or_default();
         let xid = session.submit(&request, tag).expect("steps are taken while connected");
@@ -288,6 +299,12 @@ impl Client {
         }
         Some(result)
     }
+}
+
+fn frame_size(request: &Request) -> usize {
+    let mut body = Vec::new();
+    request.encode(&mut body);
+    RequestHeader::SIZE + body.len()
 }
 
 impl Work {

@@ -97,9 +97,8 @@ impl Rig {
     pub fn new(mut plan: Plan, what_if: &WhatIf) -> Result<Rig, RigError> {
         let faults = plan.faults.len();
         plan.faults.retain(is_standing);
-        while !plan.clients.is_empty() {
-            plan.remove_client(plan.clients.len() - 1);
-        }
+        (plan.clients, plan.application) = (Vec::new(), None);
+        plan.forget_absent_clients();
         for spare in plan.ensemble.ids(Seat::Spare).collect::<Vec<_>>() {
             plan.remove_server(spare);
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use zoosim_profile::{Load, Rig, RigError, Role, Stage, WhatIf};
-use zoosim_world::{Plan, Who};
+use zoosim_world::{ApplicationPlan, Plan, Who};
 
 fn try_measure(what_if: WhatIf, in_flight: usize) -> Result<Load, RigError> {
     Rig::new(Plan::default(), &what_if)?.measure(in_flight)
@@ -76,4 +76,15 @@ fn a_slow_disk_counts_only_if_the_quorum_needs_it() {
 fn links_too_slow_for_the_timeouts_are_no_broken_guarantee() {
     let what_if = WhatIf { regions: Some(3), region_rtt: Some(ms(3000)), ..WhatIf::default() };
     assert!(matches!(try_measure(what_if, 4), Err(RigError::Stuck(_))));
+}
+
+#[test]
+fn an_application_is_left_out() {
+    let mut application = ApplicationPlan::of(&zoosim_scenarios::applications()[0]);
+    for role in application.code.clone().unwrap().roles() {
+        (0..*role.count.end()).for_each(|_| application.add_actor(role.name, ms(10_000)));
+    }
+    let plan = Plan { application: Some(application), ..Plan::default() };
+    let load = Rig::new(plan, &WhatIf::default()).unwrap().measure(1).unwrap();
+    assert_eq!(load, measure(WhatIf::default(), 1));
 }

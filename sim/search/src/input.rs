@@ -57,6 +57,11 @@ pub(crate) fn suggest<'a>(typed: &str, names: impl IntoIterator<Item = &'a str>)
     near.map(|name| format!(" Did you mean `{name}`?")).unwrap_or_default()
 }
 
+/// What a web page or a word processor puts for a space or a quote.
+fn is_lookalike(character: char) -> bool {
+    !character.is_ascii() && (character.is_whitespace() || "‘’“”".contains(character))
+}
+
 /// TOML text, with the name that messages give it.
 #[derive(Clone, Debug)]
 pub(crate) struct Document {
@@ -74,7 +79,12 @@ impl Document {
                 let hint = suggest(quoted.next().unwrap_or_default(), quoted);
                 problem = format!("{problem}.{hint}");
             }
-            self.error_at(error.span().map(|span| span.start), problem)
+            let offset = error.span().map(|span| span.start);
+            let found = offset.and_then(|offset| self.text.get(offset..)?.chars().next());
+            if let Some(odd) = found.filter(|&it| is_lookalike(it)) {
+                problem = format!("U+{:04X} is not a plain space or quote: {problem}", odd as u32);
+            }
+            self.error_at(offset, problem)
         })
     }
 

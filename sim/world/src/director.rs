@@ -152,8 +152,7 @@ impl World {
         self.tell(None, || Happening::Phase { phase: Phase::Faults });
         for (node, server) in plan.ensemble.servers.iter().enumerate() {
             if server.start.is_zero() {
-                self.servers[node].held_down -= 1;
-                self.revive(node);
+                self.release(node);
             } else {
                 self.unsettle();
                 self.agenda
@@ -163,7 +162,9 @@ impl World {
         let servers: Vec<ServerId> = self.servers.iter().map(|server| server.state.id).collect();
         self.add_actors();
         for client in &plan.clients {
-            let node = self.add_guest(client.id, Client::new(client, &servers));
+            let max_request = plan.ensemble.limits.max_request;
+            let player = Client::new(client, &servers).with_max_request(max_request);
+            let node = self.add_guest(client.id, player);
             self.net.links.place(node, client.server);
         }
         if let Some(until) = self.options.until {

@@ -13,6 +13,7 @@ fn play(steps: &str) -> Vec<Record> {
     let mut plan =
         Plan { duration: Duration::from_secs(6), clients: vec![client], ..Plan::default() };
     plan.ensemble.tick = Duration::from_millis(100);
+    plan.ensemble.limits.max_request = 1024;
     let outcome = run(&plan, &Options { history: true, ..Options::default() });
     assert!(outcome.violation.is_none(), "{:?}", outcome.violation);
     outcome.history.unwrap().records
@@ -98,4 +99,13 @@ fn the_run_ends_by_reading_every_node_from_every_server() {
         matches!(&record.entry, Entry::Request(sent) if sent.body.to_string() == "getData /a/b")
     });
     assert_eq!(reads.count(), 3);
+}
+
+#[test]
+fn a_request_that_the_servers_would_hang_up_on_is_not_sent() {
+    // With 21 bytes around the data, the first is as large as a request may be.
+    let set = "send = { op = 'setData', path = '/', data = 'w', version = -1 }";
+    let records =
+        play(&format!("{{ at = '5s', pad = 1003, {set} }}, {{ at = '5s', pad = 1004, {set} }}"));
+    assert_eq!((requests(&records).len(), results(&records)), (1, vec![ErrorCode::Ok]));
 }

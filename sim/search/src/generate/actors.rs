@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use zoosim_app::AnyApplication;
 use zoosim_scenarios::Dice;
-use zoosim_world::{ActorPlan, ApplicationPlan};
+use zoosim_world::ApplicationPlan;
 
 use super::Stream;
 use crate::scenario::settings::Settings;
@@ -15,18 +15,12 @@ pub fn draw(
     tick: Duration,
     dice: &mut Stream,
 ) -> ApplicationPlan {
-    let mut actors = Vec::new();
+    let mut plan =
+        ApplicationPlan { own: settings.application.is_none(), ..ApplicationPlan::of(code) };
     for role in code.roles() {
         for _ in 0..dice.between(*role.count.start() as u64, *role.count.end() as u64) {
-            let id = ApplicationPlan::FIRST_ACTOR + actors.len() as u32;
-            let timeout = tick * settings.workload.timeout_ticks.draw(dice);
-            actors.push(ActorPlan { id, role: role.name.into(), timeout });
+            plan.add_actor(role.name, tick * settings.workload.timeout_ticks.draw(dice));
         }
     }
-    ApplicationPlan {
-        name: code.name().into(),
-        own: settings.application.is_none(),
-        actors,
-        code: Some(code.clone()),
-    }
+    plan
 }

@@ -38,6 +38,8 @@ impl Scenario {
         );
         faults::single_out_clients(&mut random, &plan.clients, &mut for_faults);
         plan.faults.splice(settings.script.len().., random);
+        // A client that got no work is left out, though the script may name it.
+        plan.forget_absent_clients();
         plan
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use zoosim_app::AnyApplication;
 use zoosim_scenarios::{ClientPlan, Pick, Ranged};
-use zoosim_world::{ApplicationPlan, Ensemble, Fault, FaultKind, Plan, PlanError, Who};
+use zoosim_world::{ApplicationPlan, Ensemble, Fault, FaultKind, Plan, PlanError, Target, Who};
 
 use super::Time;
 use super::keys::{self, KeyVisitor};
@@ -85,26 +85,36 @@ impl Settings {
         let durations = self.duration.iter().flat_map(Pick::written);
         let end = durations.map(|time| time.with_tick(longest_tick)).max();
         let end = end.unwrap_or(USUAL_DURATION);
-        let EnsembleSpec { observers, reconfig, .. } = &self.ensemble;
-        let may_observe = observers.written().into_iter().any(|count| count > 0)
-            || reconfig.as_ref().is_some_and(|pick| pick.written().contains(&true));
         for (index, fault) in self.script.iter().enumerate() {
             if fault.at >= end {
                 let problem = format!("expected a time within the duration of {end:?}");
                 return Err(refuse(&format!("script[{index}].at"), problem));
             }
-            let at_actors = [Who::Actor, Who::Actors].map(Into::into).contains(&fault.target);
-            if at_actors && self.code.is_none() {
-                return Err(refuse(&format!("script[{index}].target"), "there is no application"));
-            }
-            if fault.target == Who::Observer.into() && !may_observe {
-                return Err(refuse(&format!("script[{index}].target"), "there is no observer"));
+            for (key, target) in fault.targets() {
+                if let Some(lacking) = self.lacks(target) {
+                    let place = format!("script[{index}].{key}");
+                    return Err(refuse(&place, format!("there is no {lacking}")));
+                }
             }
         }
         Ok(())
     }
 
-    /// A script may name only the servers and clients that every seed has.
+    /// What no seed has, and it would take for anyone to be `target`.
+    fn lacks(&self, target: &Target) -> Option<&'static str> {
+        let EnsembleSpec { voters, observers, reconfig, .. } = &self.ensemble;
+        let is_fixed = reconfig.as_ref().is_none_or(|pick| !pick.written().contains(&true));
+        let always =
+            |pick: &Pick<u64>, count| is_fixed && pick.written().iter().all(|&it| it == count);
+        match target {
+            Target::Role(Who::Actor | Who::Actors) if self.code.is_none() => Some("application"),
+            Target::Role(Who::Observer) if always(observers, 0) => Some("observer"),
+            Target::Role(Who::Follower | Who::Followers) if always(voters, 1) => Some("follower"),
+            _ => None,
+        }
+    }
+
+    /// A script may name only the servers, clients and actors that every seed has.
     fn validate_script(&self) -> Checked {
         let least = |pick: &Pick<u64>| pick.written().into_iter().min().unwrap_or_default();
         let EnsembleSpec { voters, observers, spares, reconfig, .. } = &self.ensemble;
@@ -114,11 +124,20 @@ impl Settings {
         let plan = Plan {
             ensemble: Ensemble::of_voters(servers),
             clients: (1..=clients).map(|id| ClientPlan { id, ..Default::default() }).collect(),
+            application: self.code.as_ref().map(with_fewest_actors),
             faults: self.script.clone(),
             ..Plan::default()
         };
         plan.validate().map_err(|it| refuse(&it.place.replacen("faults", "script", 1), it.problem))
     }
+}
+
+fn with_fewest_actors(code: &AnyApplication) -> ApplicationPlan {
+    let mut plan = ApplicationPlan::of(code);
+    for role in code.roles() {
+        (0..*role.count.start()).for_each(|_| plan.add_actor(role.name, Duration::ZERO));
+    }
+    plan
 }
 
 impl EnsembleSpec {
@@ -172,18 +191,23 @@ struct Checker {
 }
 
 impl Checker {
-    fn try_plan(&mut self, key: &str, edit: impl FnOnce(&mut Plan)) {
+    fn try_plan(&mut self, key: &str, note: &str, edit: impl FnOnce(&mut Plan)) {
         let mut plan = Plan::default();
         edit(&mut plan);
         if let (Ok(()), Err(error)) = (&self.verdict, plan.validate()) {
-            self.verdict = Err(refuse(key, error.problem));
+            self.verdict = Err(refuse(key, error.problem + note));
         }
     }
 
     fn try_times(&mut self, key: &str, pick: &Pick<Time>, set: impl Fn(&mut Plan, Duration)) {
         for time in pick.written() {
             for tick in self.ticks {
-                self.try_plan(key, |plan| set(plan, time.with_tick(tick)));
+                // The file may have set only the tick.
+                let note = match time {
+                    Time::Ticks(count) => format!(" (it is {count} ticks of {tick:?})"),
+                    Time::Exactly(_) => String::new(),
+                };
+                self.try_plan(key, &note, |plan| set(plan, time.with_tick(tick)));
             }
         }
     }
@@ -192,7 +216,7 @@ impl Checker {
 impl KeyVisitor for Checker {
     fn value<T: Ranged>(&mut self, name: &str, key: &Key<T>, field: fn(&mut Plan) -> &mut T) {
         for value in key.iter().flat_map(Pick::written) {
-            self.try_plan(name, |plan| *field(plan) = value);
+            self.try_plan(name, "", |plan| *field(plan) = value);
         }
     }
 

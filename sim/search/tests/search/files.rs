@@ -56,6 +56,9 @@ fn a_mistake_is_refused_with_its_line_and_what_was_expected() {
     refuses("[[script]]\ndo = 'crash'\ntarget = 4", &["line 3", "there is no server 4"]);
     refuses("[[variant]]\n[[variant]]\nfaults.strikes = 0", &["line 3", "variant[1].faults"]);
     refuses("base = 'swam'", &["line 1", "Did you mean `swarm`?"]);
+    refuses("duration =\u{a0}'1s'", &["line 1", "U+00A0 is not a plain space"]);
+    refuses("duration = “1s”", &["line 1", "U+201C"]);
+    refuses("ensemble.tick = '1ms'", &["faults.flap", "0.25 ticks of 1ms"]);
     refuses("\n", &["empty"]);
     refuses("format = 2\nnovelty = 1", &["format 2"]);
     refuses("\n\n[ensemble", &["line 3"]);
@@ -66,6 +69,33 @@ fn a_script_names_only_servers_that_every_seed_has() {
     let script = "[[script]]\ndo = 'crash'\ntarget = 5";
     refuses(&format!("ensemble.voters = [3, 5]\n{script}"), &["line 4", "no server 5"]);
     assert_eq!(scenario(&format!("ensemble.voters = 5\n{script}")).plan(0).faults.len(), 1);
+}
+
+#[test]
+fn a_script_names_only_actors_that_every_seed_has() {
+    let crash =
+        |id| format!("application = 'lock'\nscript = [{{ do = 'crash', target.client = {id} }}]");
+    assert_eq!(scenario(&crash(1001)).plan(0).validate(), Ok(()));
+    refuses(&crash(1999), &["line 2", "there is no client 1999"]);
+}
+
+#[test]
+fn a_script_names_no_role_that_nobody_can_have() {
+    let script = |keys| format!("ensemble.voters = 1\nscript = [{{ do = 'partition', {keys} }}]");
+    refuses(&script("target = 'follower'"), &["script[0].target: there is no follower"]);
+    refuses(&script("target = 1, peer = 'actor'"), &["script[0].peer: there is no application"]);
+    let on = "target = 1, on = { event = 'acked', from = 'observer' }";
+    refuses(&script(on), &["script[0].on.from: there is no observer"]);
+}
+
+#[test]
+fn a_plan_stays_valid_where_a_scripted_client_gets_no_work() {
+    let sparse = scenario(
+        "workload = { clients = 5, ops = 2 }\nscript = [{ do = 'pause', target.client = 5 }]",
+    );
+    let plans: Vec<_> = (0..20).map(|seed| sparse.plan(seed)).collect();
+    plans.iter().for_each(|plan| assert_eq!(plan.validate(), Ok(())));
+    assert_eq!(BTreeSet::from_iter(plans.iter().map(|plan| plan.faults.len())), [0, 1].into());
 }
 
 #[test]

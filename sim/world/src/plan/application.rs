@@ -36,6 +36,17 @@ impl ApplicationPlan {
     /// Above the ids of the probes.
     const FIRST_AUDIT: u32 = crate::FIRST_PROBE + 5000;
 
+    /// With no actors yet.
+    pub fn of(code: &AnyApplication) -> ApplicationPlan {
+        let (name, code) = (code.name().into(), Some(code.clone()));
+        ApplicationPlan { name, own: false, actors: Vec::new(), code }
+    }
+
+    pub fn add_actor(&mut self, role: &str, timeout: Duration) {
+        let id = Self::FIRST_ACTOR + self.actors.len() as u32;
+        self.actors.push(ActorPlan { id, role: role.into(), timeout });
+    }
+
     /// The client id and name of each actor, and then of each audit. The plan must be valid.
     pub fn cast(&self) -> Vec<(u32, ActorId)> {
         let code = self.code.as_ref().expect("a valid plan has its application's code");

@@ -54,9 +54,12 @@ impl Fault {
         }
     }
 
-    pub(super) fn targets(&self) -> impl Iterator<Item = &Target> {
+    /// All whom it names, each with its key.
+    pub fn targets(&self) -> impl Iterator<Item = (&'static str, &Target)> {
         let from = self.on.as_ref().and_then(|on| on.from.as_ref());
-        [Some(&self.target), self.peer.as_ref(), from].into_iter().flatten()
+        let keys =
+            [("target", Some(&self.target)), ("peer", self.peer.as_ref()), ("on.from", from)];
+        keys.into_iter().filter_map(|(key, target)| Some((key, target?)))
     }
 
     pub(super) fn targets_mut(&mut self) -> impl Iterator<Item = &mut Target> {

@@ -71,8 +71,8 @@ impl Plan {
 
     /// Drops the client at `index`, and the faults that name it.
     pub fn remove_client(&mut self, index: usize) {
-        let client = self.clients.remove(index).id;
-        self.forget_client(client);
+        self.clients.remove(index);
+        self.forget_absent_clients();
     }
 
     pub fn actors(&self) -> &[ActorPlan] {
@@ -83,14 +83,20 @@ impl Plan {
     /// left with too few.
     pub fn remove_actor(&mut self, index: usize) {
         if let Some(application) = &mut self.application {
-            let client = application.actors.remove(index).id;
-            self.forget_client(client);
+            application.actors.remove(index);
+            self.forget_absent_clients();
         }
     }
 
-    fn forget_client(&mut self, client: u32) {
-        let gone = Target::Client { client };
-        self.faults.retain(|fault| fault.targets().all(|target| *target != gone));
+    /// Drops the faults that name a client or an actor that the plan does not have.
+    pub fn forget_absent_clients(&mut self) {
+        let is_absent = |(_, target): (&str, &Target)| matches!(target, Target::Client { client } if !self.has_client(*client));
+        let kept = self.faults.iter().filter(|fault| !fault.targets().any(is_absent));
+        self.faults = kept.cloned().collect();
+    }
+
+    fn has_client(&self, id: u32) -> bool {
+        self.clients.iter().any(|it| it.id == id) || self.actors().iter().any(|it| it.id == id)
     }
 }
 

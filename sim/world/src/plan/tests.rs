@@ -69,6 +69,22 @@ fn a_mistake_is_refused_with_its_place() {
             "faults = [{ do = 'reset', target = 1, for = '1s' }]",
             "faults[0].for: reset is over at once",
         ),
+        (
+            "faults = [{ do = 'crash', target = 1, on = { event = 'acked', delay = '1s', effects = 1 } }]",
+            "faults[0].on.effects: give either",
+        ),
+        (
+            "clients = [{ steps = [{ at = '1s', wiat = true, abandon = {} }] }]",
+            "unknown field `wiat`",
+        ),
+        (
+            "clients = [{ steps = [{ at = '1s', hop.linger = '1h' }] }]",
+            "clients[0].steps[0].hop.linger: 3600s is not from 0ns to 40s",
+        ),
+        (
+            "clients = [{ steps = [{ at = '1s', send.op = 'feed' }] }]",
+            "clients[0].steps[0].send: only",
+        ),
         ("ensemble.servers = [{ id = 1 }, { id = 1 }]", "ensemble.servers[1].id: another server"),
         (
             "ensemble.servers = [{ id = 1, seat = 'observer' }]",

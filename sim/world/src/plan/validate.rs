@@ -6,6 +6,8 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use zoosim_app::Role;
+use zoosim_scenarios::Action;
+use zoosim_wire::Request;
 
 use super::{ApplicationPlan, Ensemble, Fault, FaultKind, Plan, Seat, Target, Who};
 
@@ -72,6 +74,10 @@ impl Plan {
             let place = format_args!("clients[{index}].id");
             within(client.id, 0..=crate::FIRST_PROBE - 1, place)?;
             require(ids.insert(client.id), place, "another client has this id")?;
+            for (number, step) in client.steps.iter().enumerate() {
+                self.validate_action(&step.action)
+                    .map_err(under(format_args!("clients[{index}].steps[{number}]")))?;
+            }
         }
         if let Some(application) = &self.application {
             application.validate(ids).map_err(under("application"))?;
@@ -80,6 +86,15 @@ impl Plan {
             self.validate_fault(fault).map_err(under(format_args!("faults[{index}]")))?;
         }
         Ok(())
+    }
+
+    /// Either of these would be taken for a fault of the servers.
+    fn validate_action(&self, action: &Action) -> Checked {
+        if let Action::Hop { linger, .. } = *action {
+            within(linger, Duration::ZERO..=self.ensemble.max_session_timeout(), "hop.linger")?;
+        }
+        let is_feed = matches!(action.request(), Some(Request::Feed { .. }));
+        require(!is_feed, "send", "only an application's actors can read the feed")
     }
 
     fn validate_fault(&self, fault: &Fault) -> Checked {
@@ -108,6 +123,8 @@ impl Plan {
         if let Some(on) = &fault.on {
             require(on.nth > 0, "on.nth", "events are counted from 1")?;
             within(on.delay, Duration::ZERO..=YEAR, "on.delay")?;
+            let is_clear = on.delay.is_zero() || on.effects.is_none();
+            require(is_clear, "on.effects", "give either `delay` or `effects`")?;
             if let Some(from) = &on.from {
                 let circular = matches!(from, Target::Role(Who::Trigger | Who::Others));
                 require(!circular, "on.from", "nobody has set off the trigger yet")?;
@@ -130,6 +147,9 @@ impl Plan {
             require(exists, key, format_args!("there is no server {id}"))?;
         }
         match target {
+            Target::Client { client } if !self.has_client(*client) => {
+                require(false, key, format_args!("there is no client {client}"))
+            }
             Target::Servers(ids) => require(!ids.is_empty(), key, "the list is empty"),
             Target::Role(who @ (Who::Trigger | Who::Others)) => {
                 require(fault.on.is_some(), key, format_args!("\"{who}\" needs a trigger in `on`"))
@@ -139,12 +159,7 @@ impl Plan {
             {
                 require(false, key, "only servers can be named here")
             }
-            Target::Client { client } => {
-                let exists = self.clients.iter().any(|plan| plan.id == *client);
-                let exists = exists || self.names_actors(target);
-                require(exists, key, format_args!("there is no client {client}"))
-            }
-            Target::Server(_) | Target::Role(_) => Ok(()),
+            Target::Server(_) | Target::Role(_) | Target::Client { .. } => Ok(()),
         }
     }
 }
