@@ -36,7 +36,7 @@ fn unpack_snappy(packed: &[u8]) -> Result<Vec<u8>, Malformed> {
     blocks.take(8)?;
     let mut bytes = Vec::new();
     while !blocks.is_empty() {
-        let block = blocks.buf()?.ok_or(Malformed)?;
+        let block = blocks.bytes()?;
         let (start, len) = (bytes.len(), snap::raw::decompress_len(block).map_err(|_| Malformed)?);
         if len > block.len() * SNAPPY_MAX_RATIO {
             return Err(Malformed);

@@ -2,7 +2,7 @@
 //!
 //! Where Apache would log a warning and serve what it has, this refuses.
 
-use zoosim_server::transfer::{Acl, CONFIG, Meta, SYSTEM_NODES, follows};
+use zoosim_server::transfer::{CONFIG, SYSTEM_NODES, follows, system_node};
 use zoosim_wire::Zxid;
 
 use crate::log::{self, Ending};
@@ -83,10 +83,8 @@ impl Loaded {
     /// Snapshots from before 3.5 have no config node.
     fn add_system_nodes(&mut self) {
         for path in SYSTEM_NODES {
-            let (acl, aversion) =
-                if path == CONFIG { (Acl::READ_ONLY, -1) } else { (Acl::OPEN, 0) };
             if self.tree.get(path).is_none() {
-                let meta = Meta { aversion, ..Meta::default() };
+                let (acl, meta) = system_node(path);
                 self.tree.insert(path, self.acls.node(Some(b""), acl, meta));
             }
         }

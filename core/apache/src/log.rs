@@ -5,7 +5,7 @@
 use adler2::{Adler32, adler32_slice};
 use zoosim_wire::{Malformed, Put, Reader};
 
-use crate::txn::{Txn, present};
+use crate::txn::Txn;
 
 /// The magic, the version and a database id that is never set.
 const HEADER: &[u8; 16] = b"ZKLG\0\0\0\x02\0\0\0\0\0\0\0\0";
@@ -57,7 +57,7 @@ pub fn read<'a>(bytes: &'a [u8], mut take: impl FnMut(Txn<'a>) -> bool) -> Resul
 }
 
 fn read_entry<'a>(r: &mut Reader<'a>) -> Result<(i64, &'a [u8], u8), Malformed> {
-    Ok((r.long()?, present(r)?, r.byte()?))
+    Ok((r.long()?, r.bytes()?, r.byte()?))
 }
 
 /// Tells an entry that reaches past all that was written from a whole one whose length has

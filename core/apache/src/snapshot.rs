@@ -9,7 +9,7 @@ use zoosim_wire::{Malformed, Put, Reader, Zxid};
 
 use crate::digest;
 use crate::tree::{Acls, Node, Tree, apache_path, lifetime, owner};
-use crate::txn::{present, read_acl, write_acl};
+use crate::txn::{read_acl, write_acl};
 
 const MAGIC_AND_VERSION: &[u8] = b"ZKSN\0\0\0\x02";
 const DATABASE_ID: i64 = -1;
@@ -34,7 +34,7 @@ pub fn read(bytes: &[u8], acls: &mut Acls) -> Result<Snapshot, Malformed> {
     let mut check_seal = |r: &mut Reader<'_>| {
         let end = bytes.len() - r.rest().len();
         sum.write_slice(&bytes[std::mem::replace(&mut summed, end)..end]);
-        let holds = r.long()? == i64::from(sum.checksum()) && present(r)? == END;
+        let holds = r.long()? == i64::from(sum.checksum()) && r.bytes()? == END;
         holds.then_some(()).ok_or(Malformed)
     };
     if r.take(MAGIC_AND_VERSION.len())? != MAGIC_AND_VERSION {
@@ -65,7 +65,7 @@ fn read_tree(r: &mut Reader<'_>, acls: &mut Acls) -> Result<Tree, Malformed> {
         table.insert(r.long()?, acls.share(read_acl(r)?));
     }
     loop {
-        let path = match present(r)? {
+        let path = match r.bytes()? {
             END => return Ok(tree),
             b"" => b"/",
             path => path,

@@ -1,14 +1,14 @@
 //! What an Apache server would serve after a start on its files, as an image of ours.
 
 use zoosim_server::config::Membership;
-use zoosim_server::transfer::{Acl, CONFIG, Item, Lifetime, Position, SYSTEM_NODES, Session};
+use zoosim_server::transfer::{
+    Acl, CONFIG, Item, Lifetime, Position, QUOTA, SYSTEM_NODES, Session,
+};
 use zoosim_wire::{Zxid, path};
 
 use crate::load::{Loaded, ReadFile, load};
 use crate::tree::Tree;
 use crate::{Name, Refusal, digest, password, refuse};
-
-const QUOTA: &[u8] = b"/zookeeper/quota";
 
 /// Our sessions are named by zxids to come. Apache's ids hold a server id and a clock, which
 /// puts them millions of epochs away; any nearer than this is refused.

@@ -1,7 +1,7 @@
 //! The transactions in Apache's log.
 
 use zoosim_server::transfer::{Acl, Lifetime};
-use zoosim_wire::{AclList, Item, Malformed, Put, Raw, Reader, Zxid};
+use zoosim_wire::{AclList, Malformed, Put, Raw, Reader, Zxid};
 
 use crate::digest;
 
@@ -110,7 +110,7 @@ impl<'a> Txn<'a> {
 fn read_multi<'a>(r: &mut Reader<'a>, session: i64) -> Result<Vec<Op<'a>>, Malformed> {
     let (mut ops, mut failed) = (Vec::new(), false);
     for _ in 0..r.count()?.unwrap_or(0) {
-        let (kind, part) = (r.int()?, present(r)?);
+        let (kind, part) = (r.int()?, r.bytes()?);
         failed |= kind == kind::ERROR;
         ops.extend(read_op(&mut Reader::new(part), kind, session)?);
     }
@@ -123,7 +123,7 @@ fn read_close<'a>(r: &mut Reader<'a>) -> Result<Vec<Op<'a>>, Malformed> {
     let is_digest =
         r.rest().len() == DIGEST_SIZE && r.rest().starts_with(&digest::VERSION.to_be_bytes());
     let listed = if r.is_empty() || is_digest { None } else { r.count()? };
-    let deletes = (0..listed.unwrap_or(0)).map(|_| Ok(Op::Delete { path: present(r)? }));
+    let deletes = (0..listed.unwrap_or(0)).map(|_| Ok(Op::Delete { path: r.bytes()? }));
     deletes.chain([Ok(Op::CloseSession)]).collect()
 }
 
@@ -132,7 +132,7 @@ fn read_op<'a>(r: &mut Reader<'a>, kind: i32, session: i64) -> Result<Option<Op<
     Ok(Some(match kind {
         kind::OPEN_SESSION => Op::OpenSession { timeout_ms: r.int()? },
         kind::CREATE | kind::CREATE_2 | kind::CREATE_CONTAINER | kind::CREATE_TTL => {
-            let (path, data, acl) = (present(r)?, r.buf()?, read_acl(r)?);
+            let (path, data, acl) = (r.bytes()?, r.buf()?, read_acl(r)?);
             let is_ephemeral = matches!(kind, kind::CREATE | kind::CREATE_2) && r.bool()?;
             let parent_created = Some(r.int()?).filter(|&created| created != -1);
             let lifetime = match kind {
@@ -143,11 +143,11 @@ fn read_op<'a>(r: &mut Reader<'a>, kind: i32, session: i64) -> Result<Option<Op<
             };
             Op::Create { path, data, acl, lifetime, parent_created }
         }
-        kind::DELETE | kind::DELETE_CONTAINER => Op::Delete { path: present(r)? },
+        kind::DELETE | kind::DELETE_CONTAINER => Op::Delete { path: r.bytes()? },
         kind::SET_DATA | kind::RECONFIG => {
-            Op::SetData { path: present(r)?, data: r.buf()?, version: r.int()? }
+            Op::SetData { path: r.bytes()?, data: r.buf()?, version: r.int()? }
         }
-        kind::SET_ACL => Op::SetAcl { path: present(r)?, acl: read_acl(r)?, aversion: r.int()? },
+        kind::SET_ACL => Op::SetAcl { path: r.bytes()?, acl: read_acl(r)?, aversion: r.int()? },
         kind::CHECK => return r.buf().and_then(|_| r.int()).map(|_| None),
         kind::ERROR => return r.int().map(|_| None),
         _ => return Err(Malformed),
@@ -200,11 +200,6 @@ impl Op<'_> {
     }
 }
 
-/// A buffer that may not be null.
-pub fn present<'a>(r: &mut Reader<'a>) -> Result<&'a [u8], Malformed> {
-    r.buf()?.ok_or(Malformed)
-}
-
 /// To Apache too, a null or empty list allows everything.
 pub fn read_acl<'a>(r: &mut Reader<'a>) -> Result<Acl<'a>, Malformed> {
     let start = r.rest();
@@ -216,8 +211,6 @@ pub fn write_acl(acl: Acl<'_>, out: &mut Vec<u8>) {
     if acl.is_open() {
         return AclList::OPEN.encode(out);
     }
-    let mut entries = Reader::new(acl.0);
-    let next = || zoosim_wire::Acl::<()>::read(&mut entries, &|_| ()).ok();
-    out.write_count(std::iter::from_fn(next).count());
+    out.write_count(acl.entries().count());
     out.write_raw(acl.0);
 }

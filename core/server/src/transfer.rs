@@ -8,7 +8,9 @@ use zoosim_wire::{Reader, Zxid};
 pub use crate::access::Acl;
 pub use crate::batch::follows;
 use crate::config::{Config, Limits};
-pub use crate::db::{Action, CONFIG, Item, Lifetime, Meta, SYSTEM_NODES, Session, Step, Txn};
+pub use crate::db::{
+    Action, CONFIG, Item, Lifetime, Meta, QUOTA, SYSTEM_NODES, Session, Step, Txn, system_node,
+};
 use crate::env::Env;
 use crate::hooks::{NoHooks, Standing};
 use crate::io::{DiskError, DiskOp, DiskOutput, DiskResult, Now};

@@ -80,6 +80,12 @@ impl<'a> Reader<'a> {
         }
     }
 
+    /// A `buf` or a `str` that may not be null.
+    #[inline]
+    pub fn bytes(&mut self) -> Result<&'a [u8], Malformed> {
+        self.buf()?.ok_or(Malformed)
+    }
+
     /// The length of a list, which may be null. Every item takes at least a byte, so a count above
     /// the bytes that remain is refused.
     #[inline]

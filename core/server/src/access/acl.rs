@@ -71,7 +71,8 @@ impl<'a> Acl<'a> {
         }
     }
 
-    fn entries(self) -> impl Iterator<Item = Entry<'a>> {
+    /// The open ACL has none.
+    pub fn entries(self) -> impl Iterator<Item = Entry<'a>> {
         let mut reader = Reader::new(self.0);
         std::iter::from_fn(move || EntryLayout::read(&mut reader, &|raw| raw).ok())
     }

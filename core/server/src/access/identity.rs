@@ -131,7 +131,7 @@ impl<'a> Who<'a> {
     /// Each scheme and id.
     pub(super) fn logins(self) -> impl Iterator<Item = (&'a [u8], &'a [u8])> {
         let mut reader = Reader::new(&self.0[FIXED..]);
-        std::iter::from_fn(move || Some((reader.buf().ok()??, reader.buf().ok()??)))
+        std::iter::from_fn(move || Some((reader.bytes().ok()?, reader.bytes().ok()?)))
     }
 }
 

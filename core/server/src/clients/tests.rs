@@ -259,6 +259,7 @@ fn words_are_answered_in_the_shapes_that_tools_parse() {
     let forged = Request::AddWatch { path: "/a\n0x2".into(), mode: WatchMode::Persistent };
     rig.call(conn, forged).unwrap();
     assert_eq!(word(&mut rig, b"wchc"), "0x100000001\n\t/a\\n0x2\n\n");
+    assert_eq!(word(&mut rig, b"wchs"), "1 connections watching 1 paths\nTotal watches:1\n");
     assert_eq!(word(&mut rig, b"wchp"), "/a\\n0x2\n\t0x100000001\n\n");
     assert!(
         word(&mut rig, b"dump").contains("Sessions with Ephemerals (1):\n0x100000001:\n\t/e\n")

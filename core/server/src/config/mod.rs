@@ -111,7 +111,7 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Limits {
         Limits {
-            max_request: 0xf_ffff,
+            max_request: zoosim_wire::MAX_REQUEST,
             max_connections_per_address: 60,
             max_connections: 0,
             outstanding_requests: 1000,

@@ -5,6 +5,7 @@ use proptest::prelude::*;
 use zoosim_wire::Zxid;
 
 use super::*;
+use crate::rig::seeded;
 
 const THREE: &str = "server.1=a:2888:3888\nserver.2=b:2888:3888;2181\nserver.3=c:2888:3888\n";
 
@@ -211,10 +212,7 @@ fn a_repointed_file_loads_the_new_membership() {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn what_parses_survives_printing(

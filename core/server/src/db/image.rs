@@ -8,7 +8,6 @@ use std::collections::VecDeque;
 use bytes::{Bytes, BytesMut};
 use zoosim_wire::{Malformed, Put, Raw, Reader, Zxid};
 
-use super::txn::present;
 use super::{Database, Lifetime, Meta, Node, NodeId, Session, Tree};
 use crate::access::Acl;
 
@@ -75,9 +74,9 @@ impl<'a> Item<'a> {
                 session: Session { timeout_ms: r.int()?, password: r.array()? },
             },
             b'N' => Item::Node {
-                path: present(r)?,
+                path: r.bytes()?,
                 data: r.buf()?,
-                acl: Acl(present(r)?),
+                acl: Acl(r.bytes()?),
                 meta: Meta {
                     czxid: r.zxid()?,
                     mzxid: r.zxid()?,

@@ -41,9 +41,15 @@ use crate::hooks::Hooks;
 
 pub const ROOT: &[u8] = b"/";
 pub const CONFIG: &[u8] = b"/zookeeper/config";
-const QUOTA: &[u8] = b"/zookeeper/quota";
+pub const QUOTA: &[u8] = b"/zookeeper/quota";
 /// They always exist. Parents come first.
 pub const SYSTEM_NODES: [&[u8]; 4] = [ROOT, b"/zookeeper", QUOTA, CONFIG];
+
+/// How one of the [`SYSTEM_NODES`] starts out.
+pub fn system_node(path: &[u8]) -> (Acl<'static>, Meta) {
+    let (acl, aversion) = if path == CONFIG { (Acl::READ_ONLY, -1) } else { (Acl::OPEN, 0) };
+    (acl, Meta { aversion, ..Meta::default() })
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Session {
@@ -67,9 +73,7 @@ impl Database {
     pub fn new<H: Hooks>(env: &mut Env<H>) -> Database {
         let mut db = Database::without_nodes(env);
         for path in SYSTEM_NODES {
-            let (acl, aversion) =
-                if path == CONFIG { (Acl::READ_ONLY, -1) } else { (Acl::OPEN, 0) };
-            let meta = Meta { aversion, ..Meta::default() };
+            let (acl, meta) = system_node(path);
             db.tree.insert(path, db.parent_of(path), Some(b""), acl, meta).expect("distinct paths");
         }
         db.show_own_membership(&env.config);

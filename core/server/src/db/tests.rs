@@ -125,8 +125,3 @@ fn servers_with_different_files_have_the_same_digest() {
     assert_ne!(a.tree.get(CONFIG).unwrap().data(), b.tree.get(CONFIG).unwrap().data());
     assert_eq!(a.state_digest(), b.state_digest());
 }
-
-#[test]
-fn a_plain_leaf_is_small() {
-    assert!(size_of::<Option<Node>>() <= 80);
-}

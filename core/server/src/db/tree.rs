@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use bytes::{BufMut, BytesMut};
 use smallvec::SmallVec;
+use zoosim_wire::path;
 
 use super::acl_table::{AclId, AclTable};
 use super::index::Index;
@@ -64,24 +65,24 @@ impl Tree {
         match node.label() {
             Label::Path(whole) => whole == path,
             Label::Name { parent, name } => {
-                let stem = path.strip_suffix(name).and_then(|rest| rest.strip_suffix(b"/"));
-                stem == Some(self.stem(parent))
+                let rest = path.strip_suffix(name).and_then(|rest| rest.strip_suffix(b"/"));
+                rest == Some(stem(self.parent_path(parent)))
             }
         }
     }
 
-    /// What the paths of its children have before their last slash.
-    fn stem(&self, parent: NodeId) -> &[u8] {
+    fn parent_path(&self, parent: NodeId) -> &[u8] {
         let Label::Path(path) = self.nodes[parent].label() else { unreachable!("it is a parent") };
-        if path == ROOT { b"" } else { path }
+        path
     }
 
     /// A node's path before its last slash, and after it.
-    pub(super) fn path_parts<'a>(&'a self, node: &'a Node) -> (&'a [u8], &'a [u8]) {
-        match node.label() {
+    fn path_parts<'a>(&'a self, node: &'a Node) -> (&'a [u8], &'a [u8]) {
+        let (parent, name) = match node.label() {
             Label::Path(path) => split(path),
-            Label::Name { parent, name } => (self.stem(parent), name),
-        }
+            Label::Name { parent, name } => (self.parent_path(parent), name),
+        };
+        (stem(parent), name)
     }
 
     pub fn path(&self, node: &Node) -> Path {
@@ -271,8 +272,11 @@ impl Tree {
     }
 }
 
-/// What comes before the last slash, and after it.
+/// What the paths of its children have before their last slash.
+fn stem(parent: &[u8]) -> &[u8] {
+    if parent == ROOT { b"" } else { parent }
+}
+
 fn split(path: &[u8]) -> (&[u8], &[u8]) {
-    let slash = path.iter().rposition(|&byte| byte == b'/').expect("a valid path");
-    (&path[..slash], &path[slash + 1..])
+    path::split(path).expect("a valid path")
 }

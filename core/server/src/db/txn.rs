@@ -228,27 +228,22 @@ impl<'a> Step<'a> {
 
     #[inline]
     fn decode(r: &mut Reader<'a>) -> Result<Step<'a>, Malformed> {
-        let (tag, path) = (r.byte()?, present(r)?);
+        let (tag, path) = (r.byte()?, r.bytes()?);
         Ok(match tag {
             tag::CREATE => Step::Create {
                 path,
                 data: r.buf()?,
-                acl: Acl(present(r)?),
+                acl: Acl(r.bytes()?),
                 lifetime: Lifetime::decode(r)?,
                 with_stat: r.bool()?,
             },
             tag::DELETE => Step::Delete { path },
             tag::SET_DATA => Step::SetData { path, data: r.buf()?, version: r.int()? },
-            tag::SET_ACL => Step::SetAcl { path, acl: Acl(present(r)?), aversion: r.int()? },
+            tag::SET_ACL => Step::SetAcl { path, acl: Acl(r.bytes()?), aversion: r.int()? },
             tag::CHECK => Step::Check { path },
             _ => return Err(Malformed),
         })
     }
-}
-
-/// A buffer that may not be null.
-pub(super) fn present<'a>(reader: &mut Reader<'a>) -> Result<&'a [u8], Malformed> {
-    reader.buf()?.ok_or(Malformed)
 }
 
 /// Encoded steps, back to back.

@@ -6,7 +6,7 @@ mod frames;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use zoosim_wire::{Blob, Item, Raw, Reader, Stat, Zxid};
+use zoosim_wire::{Blob, Raw, Stat, Zxid};
 
 pub use frames::{election_frame, is_heartbeat, quorum_frame};
 
@@ -91,9 +91,7 @@ fn acl(acl: Acl<'_>) -> String {
     if acl.is_open() {
         return "open".into();
     }
-    let mut entries = Reader::new(acl.0);
-    let next = || zoosim_wire::Acl::<()>::read(&mut entries, &|raw| raw).ok();
-    format!("[{}]", some_of(std::iter::from_fn(next).map(|entry| entry.to_string())))
+    format!("[{}]", some_of(acl.entries().map(|entry| entry.to_string())))
 }
 
 fn word(bytes: Raw<'_>) -> String {

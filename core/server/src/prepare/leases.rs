@@ -7,8 +7,7 @@ use std::time::Duration;
 use zoosim_wire::Zxid;
 
 use crate::config::ServerId;
-use crate::db::Path;
-use crate::db::{Route, Session};
+use crate::db::{Path, Route, Session};
 use crate::env::Env;
 use crate::hooks::{Event, Hooks};
 use crate::map::{Map, new_map};

@@ -108,7 +108,10 @@ fn multi(
     write: &Write<'_>,
     ops: &[Request<Raw<'_>>],
 ) -> Result<(), ErrorCode> {
-    let unreadable = |op: &Request<Raw<'_>>| matches!(op, Request::Create(create) if create.mode().is_none() || create.acl.is_null());
+    let unreadable = |op: &Request<Raw<'_>>| match op {
+        Request::Create(create) => create.mode().is_none() || create.acl.is_null(),
+        _ => false,
+    };
     refuse_if(ops.iter().any(unreadable), ErrorCode::MarshallingError)?;
 
     let (source, time, start) = (write.source, operations.time, operations.writer.out.len());

@@ -7,8 +7,7 @@ use super::writer::Writer;
 use super::{Sequencer, Verdict, propose};
 use crate::access::same_secret;
 use crate::batch::BatchBuilder;
-use crate::db::Path;
-use crate::db::{Action, Database, Lifetime, Session, Source, Steps, Txn};
+use crate::db::{Action, Database, Lifetime, Path, Session, Source, Steps, Txn};
 use crate::env::Env;
 use crate::hooks::{Buggify, Cause, Hooks, Mark};
 

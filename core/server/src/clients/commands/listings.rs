@@ -121,9 +121,10 @@ impl Report<'_> {
 
     pub(super) fn watched_paths(&self, who: Who<'_>) -> Answer {
         let found = self.visible(who, self.watches());
-        Box::new(
-            move || json!({ "session_id_to_watched_paths": grouped(found.texts()), "truncated": found.truncated }),
-        )
+        Box::new(move || {
+            let by_session = grouped(found.texts());
+            json!({ "session_id_to_watched_paths": by_session, "truncated": found.truncated })
+        })
     }
 
     pub(super) fn watching_sessions(&self, who: Who<'_>) -> Answer {

@@ -45,9 +45,8 @@ impl Report<'_> {
     }
 
     pub(super) fn watch_summary(&self, out: &mut String) -> fmt::Result {
-        let (sessions, paths): (BTreeSet<_>, BTreeSet<_>) = self.watches().unzip();
-        writeln!(out, "{} connections watching {} paths", sessions.len(), paths.len())?;
-        writeln!(out, "Total watches:{}", self.watches().count())
+        let (connections, paths, total) = self.clients.shared.watches.listed_counts();
+        writeln!(out, "{connections} connections watching {paths} paths\nTotal watches:{total}")
     }
 
     pub(super) fn watches_by_session(&self, out: &mut String) -> fmt::Result {
