@@ -1,6 +1,6 @@
 //! The nodes, found by path and linked to their parents.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::{BufMut, BytesMut};
 use smallvec::SmallVec;
@@ -24,6 +24,8 @@ pub struct Tree {
     acls: AclTable,
     /// By owning session.
     ephemerals: BTreeSet<(i64, NodeId)>,
+    /// The length of their paths, for each session that has any.
+    ephemeral_bytes: BTreeMap<i64, usize>,
     /// Containers and TTL nodes.
     expiring: BTreeSet<NodeId>,
     /// Of all paths and data.
@@ -39,6 +41,7 @@ impl Tree {
             index: Index::new(seed),
             acls: AclTable::new(seed),
             ephemerals: BTreeSet::new(),
+            ephemeral_bytes: BTreeMap::new(),
             expiring: BTreeSet::new(),
             bytes: 0,
             digest: keep_digest.then_some(0),
@@ -114,6 +117,11 @@ impl Tree {
         owned.map(|&(_, id)| &self.nodes[id])
     }
 
+    /// The length of all the paths of a session's ephemerals.
+    pub fn ephemeral_bytes(&self, session: i64) -> usize {
+        self.ephemeral_bytes.get(&session).copied().unwrap_or(0)
+    }
+
     /// With their owners, in the order of those.
     pub fn ephemerals(&self) -> impl Iterator<Item = (i64, &Node)> {
         self.ephemerals.iter().map(|&(session, id)| (session, &self.nodes[id]))
@@ -187,10 +195,13 @@ impl Tree {
             self.link(parent, id);
         }
         match meta.lifetime {
-            Lifetime::Persistent => false,
-            Lifetime::Ephemeral { session } => self.ephemerals.insert((session, id)),
-            Lifetime::Container | Lifetime::Ttl { .. } => self.expiring.insert(id),
-        };
+            Lifetime::Persistent => {}
+            Lifetime::Ephemeral { session } => {
+                self.ephemerals.insert((session, id));
+                *self.ephemeral_bytes.entry(session).or_default() += path.len();
+            }
+            Lifetime::Container | Lifetime::Ttl { .. } => _ = self.expiring.insert(id),
+        }
         self.bytes += path.len();
         self.count_in(id);
         Some(id)
@@ -226,10 +237,17 @@ impl Tree {
         self.index.remove(self.index.key(path), id);
         self.acls.release(node.acl);
         match node.meta().lifetime {
-            Lifetime::Persistent => false,
-            Lifetime::Ephemeral { session } => self.ephemerals.remove(&(session, id)),
-            Lifetime::Container | Lifetime::Ttl { .. } => self.expiring.remove(&id),
-        };
+            Lifetime::Persistent => {}
+            Lifetime::Ephemeral { session } => {
+                self.ephemerals.remove(&(session, id));
+                let bytes = self.ephemeral_bytes.get_mut(&session).expect("counted at its insert");
+                *bytes -= path.len();
+                if *bytes == 0 {
+                    self.ephemeral_bytes.remove(&session);
+                }
+            }
+            Lifetime::Container | Lifetime::Ttl { .. } => _ = self.expiring.remove(&id),
+        }
         let extra = self.nodes[parent].extra_mut();
         extra.children.swap_remove(node.position as usize);
         extra.listing.take();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use zoosim_wire::Zxid;
 
 use crate::config::ServerId;
-use crate::db::{Path, Route, Session};
+use crate::db::{Database, Path, Route, Session};
 use crate::env::Env;
 use crate::hooks::{Event, Hooks};
 use crate::map::{Map, new_map};
@@ -23,8 +23,7 @@ pub struct Lease {
     pub set_at: Zxid,
     /// Its close is proposed.
     pub closing: bool,
-    /// Ephemerals that it may own though the tree does not show them yet, oldest first.
-    pub new_ephemerals: VecDeque<(Zxid, Path)>,
+    pub new_ephemerals: NewEphemerals,
     heard_at: Duration,
     /// Which entry in the timers is this lease's.
     armed_for: Duration,
@@ -41,6 +40,29 @@ impl Lease {
     fn expiry(&self, tick: Duration) -> Duration {
         let exact = self.heard_at + Duration::from_millis(self.session.timeout_ms.max(0) as u64);
         Duration::from_nanos((exact.as_nanos() + 1).next_multiple_of(tick.as_nanos()) as u64)
+    }
+}
+
+/// Ephemerals that a session may own though the tree does not show them yet.
+#[derive(Default)]
+pub struct NewEphemerals {
+    /// Oldest first.
+    paths: VecDeque<(Zxid, Path)>,
+    bytes: usize,
+}
+
+impl NewEphemerals {
+    /// The length of all the paths that the session may own, with those in the tree.
+    pub fn owned_bytes(&mut self, db: &Database, session: i64) -> usize {
+        while let Some((_, path)) = self.paths.pop_front_if(|(zxid, _)| *zxid <= db.zxid()) {
+            self.bytes -= path.len();
+        }
+        self.bytes + db.tree().ephemeral_bytes(session)
+    }
+
+    pub fn push(&mut self, zxid: Zxid, path: Path) {
+        self.bytes += path.len();
+        self.paths.push_back((zxid, path));
     }
 }
 
@@ -90,7 +112,7 @@ impl Leases {
         let lease = self.leases.get_mut(&id).expect("a session is checked before it is closed");
         lease.closing = true;
         self.closing.push_back((zxid, id));
-        std::mem::take(&mut lease.new_ephemerals)
+        std::mem::take(&mut lease.new_ephemerals).paths
     }
 
     pub fn applied(&mut self, zxid: Zxid) {

@@ -2,6 +2,7 @@
 
 use zoosim_wire::{ErrorCode, OpCode, Raw, Request};
 
+use super::leases::{Lease, Leases};
 use super::reconfig::reconfigure;
 use super::writer::{Operations, Writer, refuse_if};
 use super::{Sequencer, propose};
@@ -36,10 +37,13 @@ impl Sequencer {
         let cause = Cause::Request { session: source.session, xid: source.xid, refused: None };
         let (zxid, time) = (batch.next_zxid(), env.now.wall_ms);
         let txn = |action| Txn { source, time, action };
-        let request = self.admit(env, write).and_then(|()| Ok(Request::decode(opcode, body)?));
-        let request = match request {
-            Ok(Request::CloseSession) => return self.close_session(env, db, source, cause, batch),
-            Ok(request) => request,
+        let admitted = admit(&mut self.leases, env, write)
+            .and_then(|lease| Ok((lease, Request::decode(opcode, body)?)));
+        let (lease, request) = match admitted {
+            Ok((_, Request::CloseSession)) => {
+                return self.close_session(env, db, source, cause, batch);
+            }
+            Ok(admitted) => admitted,
             Err(code) => {
                 return propose(&env.hooks, batch, cause, |out| {
                     txn(Action::Refusal(code)).encode(out)
@@ -48,7 +52,6 @@ impl Sequencer {
         };
         propose(&env.hooks, batch, cause, |out| {
             let start = out.len();
-            let leases = &mut self.leases;
             let mut operations = Operations {
                 writer: Writer { db, pending: &mut self.pending, zxid, out },
                 config: &env.config,
@@ -56,12 +59,7 @@ impl Sequencer {
                 session: source.session,
                 time,
                 in_multi: opcode == OpCode::Multi,
-                ephemeral: &mut |path| {
-                    let list =
-                        &mut leases.get_mut(source.session).expect("admitted").new_ephemerals;
-                    while list.pop_front_if(|(created_at, _)| *created_at <= db.zxid()).is_some() {}
-                    list.push_back((zxid, path));
-                },
+                ephemerals: &mut lease.new_ephemerals,
                 scratch: &mut self.scratch,
                 checked: Default::default(),
             };
@@ -83,22 +81,26 @@ impl Sequencer {
             }
         });
     }
+}
 
-    /// Only a live session may write, and only through the connection that last took it up.
-    fn admit<H: Hooks>(&mut self, env: &Env<H>, write: &Write<'_>) -> Result<(), ErrorCode> {
-        let Source { session, route, .. } = write.source;
-        let lease = self.leases.get_mut(session);
-        let Some(lease) = lease.filter(|lease| !lease.closing || env.hooks.bug(Bug::Zk1208)) else {
-            env.hooks.mark(Mark::WriteAfterClose);
-            return Err(ErrorCode::SessionExpired);
-        };
-        if lease.owner != Some((write.origin, route)) && !env.hooks.bug(Bug::Zk417) {
-            env.hooks.mark(Mark::SessionMoved);
-            return Err(ErrorCode::SessionMoved);
-        }
-        lease.hear(env, session);
-        Ok(())
+/// Only a live session may write, and only through the connection that last took it up.
+fn admit<'a, H: Hooks>(
+    leases: &'a mut Leases,
+    env: &Env<H>,
+    write: &Write<'_>,
+) -> Result<&'a mut Lease, ErrorCode> {
+    let Source { session, route, .. } = write.source;
+    let lease = leases.get_mut(session);
+    let Some(lease) = lease.filter(|lease| !lease.closing || env.hooks.bug(Bug::Zk1208)) else {
+        env.hooks.mark(Mark::WriteAfterClose);
+        return Err(ErrorCode::SessionExpired);
+    };
+    if lease.owner != Some((write.origin, route)) && !env.hooks.bug(Bug::Zk417) {
+        env.hooks.mark(Mark::SessionMoved);
+        return Err(ErrorCode::SessionMoved);
     }
+    lease.hear(env, session);
+    Ok(lease)
 }
 
 /// A step's failure is part of the multi's reply. An error here refuses the request as a whole.

@@ -83,7 +83,28 @@ fn a_session_expires_after_its_timeout_and_writes_no_more() {
 }
 
 #[test]
-fn a_close_takes_any_number_of_ephemerals_in_one_transaction() {
+fn a_session_owns_no_more_ephemerals_than_one_transaction_can_name() {
+    let mut rig = Rig::with(|config| config.limits.client_backlog = usize::MAX);
+    let (conn, other) = (rig.connect().0, rig.connect().0);
+    let long = |n: usize| format!("/{n:02}{}", "n".repeat(1_000_000));
+    let mut refusal = |conn, request, commits| {
+        rig.send(conn, &[request]);
+        rig.commit(commits);
+        last_refusal(&rig)
+    };
+    let ephemeral = |n| create(&long(n), CreateMode::Ephemeral);
+    // The first half is in the tree, and the rest only proposed.
+    let granted =
+        (0..99).take_while(|&n| refusal(conn, ephemeral(n), usize::from(n < 33)).is_none());
+    assert_eq!(granted.count(), 67);
+    assert_eq!(refusal(conn, ephemeral(67), usize::MAX), Some(ErrorCode::QuotaExceeded));
+    assert_eq!(refusal(other, ephemeral(67), 1), None);
+    assert_eq!(refusal(other, delete(&long(0)), 1), None);
+    assert_eq!(refusal(conn, ephemeral(68), 1), None);
+}
+
+#[test]
+fn a_close_takes_many_ephemerals_in_one_transaction() {
     let mut rig = Rig::new();
     let (conn, numbered) = (rig.connect().0, create("/e", CreateMode::EphemeralSequential));
     let thousand = Request::Multi { ops: vec![numbered; 1000] };

@@ -13,12 +13,15 @@ use zoosim_wire::{
     ANY_VERSION, AclList, Create, CreateMode, CreateOp, Raw, Request, Zxid, path, perms,
 };
 
+use super::leases::NewEphemerals;
 use super::pending::{Outline, Part, Pending};
 use crate::access::{Acl, Who, fix_up};
 use crate::config::Config;
 use crate::db::{Database, Excess, Lifetime, Path, SYSTEM_NODES, Step, Usage};
 
 const MAX_TTL_MS: i64 = (1 << 40) - 1;
+/// The paths of one session's ephemerals. One transaction has to name them all when it ends.
+const MAX_EPHEMERAL_BYTES: usize = 64 << 20;
 
 /// Appends the steps of one transaction, and notes their effect in the pending state.
 pub struct Writer<'a> {
@@ -56,8 +59,7 @@ pub struct Operations<'a> {
     pub session: i64,
     pub time: i64,
     pub in_multi: bool,
-    /// Takes the path of each ephemeral that is created.
-    pub ephemeral: &'a mut dyn FnMut(Path),
+    pub ephemerals: &'a mut NewEphemerals,
     /// Room for an ACL.
     pub scratch: &'a mut Vec<u8>,
     /// Bytes of ACL checked so far.
@@ -92,6 +94,10 @@ impl Operations<'_> {
         refuse_if(matches!(parent.lifetime, Lifetime::Ephemeral { .. }), NoChildrenForEphemerals)?;
         let data_len = size(create.data);
         check_quota(db, self.config, &path, Usage { count: 1, bytes: data_len.into() })?;
+        if mode.is_ephemeral() {
+            let owned = self.ephemerals.owned_bytes(db, self.session);
+            refuse_if(owned + path.len() > MAX_EPHEMERAL_BYTES, QuotaExceeded)?;
+        }
 
         parent.created = parent.created.wrapping_add(1);
         parent.children += 1;
@@ -110,7 +116,7 @@ impl Operations<'_> {
         let step = Step::Create { path: &path, data: create.data, acl, lifetime, with_stat };
         self.writer.push(step, Some(node));
         if mode.is_ephemeral() {
-            (self.ephemeral)(path);
+            self.ephemerals.push(self.writer.zxid, path);
         }
         Ok(())
     }
@@ -226,7 +232,8 @@ fn size(data: Raw<'_>) -> u32 {
 
 fn next_version(current: i32, expected: i32) -> Result<i32, ErrorCode> {
     refuse_if(expected != ANY_VERSION && expected != current, BadVersion)?;
-    Ok(current.wrapping_add(1))
+    // A client that sent back a version of -1 would ask for no check at all.
+    Ok(Some(current.wrapping_add(1)).filter(|&next| next != ANY_VERSION).unwrap_or(0))
 }
 
 fn check_quota(
@@ -238,4 +245,15 @@ fn check_quota(
     let Some(excess) = db.quota_excess(path, change) else { return Ok(()) };
     tracing::warn!(path = ?String::from_utf8_lossy(path), limit = ?excess, "a quota is exceeded");
     refuse_if(excess == Excess::Hard && config.enforce_quota, QuotaExceeded)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn versions_wrap_and_pass_over_the_one_that_matches_all() {
+        let after = [0, i32::MAX, -2, -1].map(|version| next_version(version, version));
+        assert_eq!(after, [1, i32::MIN, 0, 0].map(Ok));
+    }
 }
