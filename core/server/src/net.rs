@@ -31,6 +31,8 @@ pub struct Net {
     discard: BytesMut,
     /// The sum of the clients' `in_host`.
     client_backlog: usize,
+    /// What `append` has added in this batch.
+    appended: usize,
     effects: Vec<Effect>,
 }
 
@@ -73,6 +75,16 @@ impl Net {
         }
     }
 
+    /// Writes to a client what may be large, so that [`client_backlog`](Self::client_backlog)
+    /// shows it before the batch ends.
+    #[inline]
+    pub fn append(&mut self, id: ConnId, write: impl FnOnce(&mut BytesMut)) {
+        let out = self.out(id);
+        let before = out.len();
+        write(out);
+        self.appended += out.len() - before;
+    }
+
     /// Appends bytes that others hold too, without copying them if they are many.
     pub fn share(&mut self, id: ConnId, bytes: &Bytes) {
         if bytes.len() < SHARE_FROM {
@@ -88,9 +100,9 @@ impl Net {
         self.get(id).map_or(0, |conn| conn.out.len() + conn.in_host)
     }
 
-    /// Bytes for all clients that the host holds.
+    /// Bytes for all clients that the network has not taken yet.
     pub fn client_backlog(&self) -> usize {
-        self.client_backlog
+        self.client_backlog + self.appended
     }
 
     /// Bytes that the network has taken, in all.
@@ -147,14 +159,20 @@ impl Net {
             self.hand_over(self.written[index]);
         }
         self.written.clear();
+        self.appended = 0;
         out.append(&mut self.effects);
     }
 
     fn hand_over(&mut self, id: ConnId) {
         if let Some(conn) = self.get_mut(id).filter(|conn| !conn.out.is_empty()) {
-            let is_large = conn.out.capacity() > KEEP_UP_TO;
-            let bytes = if is_large { std::mem::take(&mut conn.out) } else { conn.out.split() };
-            let bytes = bytes.freeze();
+            let bytes = if conn.out.capacity() <= KEEP_UP_TO {
+                conn.out.split().freeze()
+            } else if conn.out.len() < conn.out.capacity() / 4 {
+                // A reply that failed has left this room, which the backlog would not show.
+                Bytes::copy_from_slice(&std::mem::take(&mut conn.out))
+            } else {
+                std::mem::take(&mut conn.out).freeze()
+            };
             self.send(id, bytes);
         }
     }
@@ -172,5 +190,21 @@ impl Net {
 
     fn get_mut(&mut self, id: ConnId) -> Option<&mut Conn> {
         self.conns.get_mut(id.slot())?.as_mut().filter(|conn| conn.id == id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_few_bytes_do_not_take_a_large_buffer_with_them() {
+        let (mut net, mut effects) = (Net::default(), Vec::new());
+        let id = net.open(Port::Client);
+        net.out(id).reserve(8 * KEEP_UP_TO);
+        net.out(id).extend_from_slice(b"few");
+        net.drain(&mut effects);
+        let Some(Effect::Send { bytes, .. }) = effects.pop() else { panic!("{effects:?}") };
+        assert_eq!(bytes.try_into_mut().unwrap().capacity(), 3);
     }
 }

@@ -1,15 +1,17 @@
 //! What the leader sends back: committed transactions, and answers that need none.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 
 use bytes::BytesMut;
 use zoosim_wire::{ErrorCode, EventType, MultiHeader, OpCode, Put, WatchEvent, Zxid, perms};
 
 use super::conn::{Close, Conns};
 use super::read::reply;
-use super::{Clients, Shared, swamped_at};
+use super::{Clients, Shared, is_swamped};
 use crate::access::Acl;
 use crate::batch::Record;
+use crate::config::Limits;
 use crate::db::{Action, Change, Database, Step, Txn};
 use crate::env::Env;
 use crate::hooks::{Bug, Buggify, Hooks, Mark};
@@ -99,9 +101,9 @@ impl Clients {
             db.apply_to_sessions(txn);
         }
         results.clear();
-        let limit = swamped_at(env);
-        let (net, hooks) = (&mut env.net, &env.hooks);
-        let mut events = Events { net, hooks, conns, shared, zxid, limit, swamped: Vec::new() };
+        let (net, hooks, limits) = (&mut env.net, &env.hooks, &env.config.limits);
+        let mut events =
+            Events { net, hooks, conns, shared, zxid, limits, swamped: BTreeSet::new() };
         db.apply(hooks, zxid, txn, |change| {
             events.fire(&change);
             if awaited {
@@ -198,9 +200,9 @@ struct Events<'a, H> {
     conns: &'a mut Conns,
     shared: &'a mut Shared,
     zxid: Zxid,
-    /// Of unsent bytes. A watcher past it misses events, so it must be closed.
-    limit: usize,
-    swamped: Vec<ConnId>,
+    limits: &'a Limits,
+    /// Watchers that have missed an event, and so must be closed.
+    swamped: BTreeSet<ConnId>,
 }
 
 impl<H: Hooks> Events<'_, H> {
@@ -220,11 +222,11 @@ impl<H: Hooks> Events<'_, H> {
             let conn = self.conns.get_mut(id).expect("watches go with their connection");
             if !acl.allows(conn.identity.who(), perms::READ) && !self.hooks.bug(Bug::Zk4799) {
                 self.hooks.mark(Mark::EventWithheld);
-            } else if self.net.backlog(id) > self.limit {
-                self.swamped.push(id);
+            } else if is_swamped(self.limits, self.net, id) {
+                self.swamped.insert(id);
             } else {
-                WatchEvent { zxid: self.zxid, kind, path: Some(path) }
-                    .encode_frame(self.net.out(id));
+                let event = WatchEvent { zxid: self.zxid, kind, path: Some(path) };
+                self.net.append(id, |out| event.encode_frame(out));
                 conn.traffic.sent += 1;
                 self.shared.traffic.sent += 1;
             }

@@ -29,11 +29,13 @@ pub use words::{Report, Status, VERSION};
 use self::conn::{Close, Conns, Entry, Phase};
 use self::traffic::Traffic;
 use self::watches::Watches;
+use crate::config::Limits;
 use crate::db::{Database, Route};
 use crate::env::Env;
 use crate::hooks::{Hooks, Mark};
 use crate::io::{ConnId, Remote};
 use crate::metrics::Timing;
+use crate::net::Net;
 
 /// The most bytes that may pile up for a connection, beyond `client_backlog`, where they cannot
 /// be held back: events, one multiRead, or reads between two writes.
@@ -51,11 +53,16 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(5);
 /// The top byte of a session that a read-only server opened. Other sessions are named by a zxid.
 const LOCAL_SESSIONS: i64 = 0x7f << 56;
 
-/// The unsent bytes past which a connection has to go.
-fn swamped_at<H>(env: &Env<H>) -> usize {
-    let limits = &env.config.limits;
-    let is_crowded = env.net.client_backlog() > limits.total_client_backlog;
-    limits.client_backlog.saturating_add(if is_crowded { CROWDED_BURST } else { MAX_BURST })
+/// What may pile up for one connection just now.
+#[inline]
+fn burst(limits: &Limits, net: &Net) -> usize {
+    if net.client_backlog() > limits.total_client_backlog { CROWDED_BURST } else { MAX_BURST }
+}
+
+/// Whether so much is unsent that the connection has to go.
+#[inline]
+fn is_swamped(limits: &Limits, net: &Net, id: ConnId) -> bool {
+    net.backlog(id) > limits.client_backlog.saturating_add(burst(limits, net))
 }
 
 fn is_local_session(id: i64) -> bool {

@@ -8,7 +8,7 @@ use zoosim_wire::{ErrorCode, OpCode, Reader, RequestHeader, Zxid};
 use super::conn::{Close, Conn, LastReply};
 use super::queue::Slot;
 use super::read::{Read, reply, reply_size};
-use super::{Mode, Shared, TURN, is_local_session, swamped_at};
+use super::{Mode, Shared, TURN, burst, is_local_session, is_swamped};
 use crate::db::{Database, Source};
 use crate::env::Env;
 use crate::hooks::{Bug, Buggify, Hooks, Mark};
@@ -45,11 +45,6 @@ impl Conn {
     #[inline]
     pub(super) fn is_congested<H>(&self, env: &Env<H>) -> bool {
         env.net.backlog(self.id) >= env.config.limits.client_backlog.max(1)
-    }
-
-    /// Whether so much is unsent that the connection has to go.
-    pub(super) fn is_swamped<H>(&self, env: &Env<H>) -> bool {
-        env.net.backlog(self.id) > swamped_at(env)
     }
 
     pub(super) fn take_request<H: Hooks>(
@@ -161,7 +156,7 @@ impl Conn {
             if slot.opcode.is_write() || is_sync && self.synced == 0 || may_wait() {
                 break;
             }
-            if self.is_swamped(env) {
+            if is_swamped(&env.config.limits, &env.net, self.id) {
                 return Err(Close("it does not take its replies"));
             }
             let (zxid, work) = self.read(env, db, shared, slot, body);
@@ -184,10 +179,17 @@ impl Conn {
     ) -> (Zxid, usize) {
         let untold = shared.mode == Some(Mode::Follower) && env.hooks.bug(Bug::Zk1412);
         let zxid = if untold { Zxid::ZERO } else { db.zxid() };
-        let (conn, session, who) = (self.id, self.session, self.identity.who());
-        let mut read =
-            Read { tree: db.tree(), watches: &mut shared.watches, conn, session, who, work: 0 };
-        read.answer(slot.xid, slot.opcode, body, zxid, env.net.out(conn));
+        let mut read = Read {
+            tree: db.tree(),
+            watches: &mut shared.watches,
+            conn: self.id,
+            session: self.session,
+            who: self.identity.who(),
+            max_reply: env.config.limits.max_reply,
+            burst: burst(&env.config.limits, &env.net),
+            work: 0,
+        };
+        env.net.append(self.id, |out| read.answer(slot.xid, slot.opcode, body, zxid, out));
         (zxid, read.work)
     }
 

@@ -2,7 +2,7 @@
 
 use bytes::BytesMut;
 use zoosim_wire::ErrorCode::{
-    self, BadArguments, MarshallingError, NoNode, NoWatcher, Unimplemented,
+    self, BadArguments, MarshallingError, NoNode, NoWatcher, Throttled, Unimplemented,
 };
 use zoosim_wire::{
     Container, EventType, MultiHeader, OpCode, Put, Raw, Reader, ReplyHeader, Request, SetWatches,
@@ -43,7 +43,7 @@ pub fn reply_size(tree: &Tree, opcode: OpCode, body: &[u8]) -> usize {
         OpCode::GetData => node().map_or(0, Node::data_len),
         OpCode::GetChildren | OpCode::GetChildren2 => node().map_or(0, |n| 32 * n.children().len()),
         OpCode::GetAllChildrenNumber | OpCode::GetEphemerals => NODE_WORK * tree.node_count(),
-        OpCode::MultiRead => 64 * body.len(),
+        OpCode::MultiRead | OpCode::SetWatches | OpCode::SetWatches2 => 64 * body.len(),
         _ => body.len(),
     }
 }
@@ -59,7 +59,10 @@ pub struct Read<'a> {
     pub conn: ConnId,
     pub session: i64,
     pub who: Who<'a>,
-    /// Effort that the size of the reply does not show, counted in bytes of ACL checked.
+    pub max_reply: usize,
+    /// The most that a multiRead may give just now.
+    pub burst: usize,
+    /// Effort that the size of the reply does not show: bytes that were looked at and not sent.
     pub work: usize,
 }
 
@@ -77,10 +80,21 @@ impl<'a> Read<'a> {
         let request = Request::decode(opcode, body);
         if let Ok(Request::SetWatches(set)) = &request {
             let result = self.set_watches(set, out);
+            if let Err(code) = result {
+                // ZooKeeper's Java client pays no heed to this reply.
+                let session = format_args!("{:#x}", self.session);
+                tracing::warn!(session, %code, "a client could not set all its watches again");
+            }
             return reply(out, xid, zxid, |_| result);
         }
         let xid = if opcode == OpCode::Ping { xid::PING } else { xid };
-        reply(out, xid, zxid, |out| self.run(&request?, out));
+        reply(out, xid, zxid, |out| {
+            let start = out.len();
+            let result = self.run(&request?, out);
+            let size = out.len() - start;
+            let result = if size > self.max_reply { Err(MarshallingError) } else { result };
+            result.inspect_err(|_| self.work += size)
+        });
     }
 
     fn run(&mut self, request: &Request<Raw<'_>>, out: &mut BytesMut) -> Result<(), ErrorCode> {
@@ -124,7 +138,7 @@ impl<'a> Read<'a> {
                     if prefix.bytes().trim_ascii().is_empty() { ROOT } else { prefix.bytes() };
                 let tree = self.tree;
                 let owned = tree.ephemerals_of(self.session).map(|node| tree.path(node));
-                let owned = owned.inspect(|_| self.work += NODE_WORK);
+                let owned = owned.inspect(|path| self.work += NODE_WORK + path.len());
                 let paths: Vec<_> = owned.filter(|path| path.starts_with(prefix)).collect();
                 out.write_count(paths.len());
                 paths.iter().for_each(|path| out.write_bytes(path));
@@ -179,7 +193,7 @@ impl<'a> Read<'a> {
         ops: &[Request<Raw<'_>>],
         out: &mut BytesMut,
     ) -> Result<(), ErrorCode> {
-        let size_limit = out.len() + MAX_BURST;
+        let size_limit = out.len() + self.burst;
         for op in ops {
             let (start, mut op) = (out.len(), op.clone());
             if let Request::GetData { watch, .. } | Request::GetChildren { watch, .. } = &mut op {
@@ -187,9 +201,11 @@ impl<'a> Read<'a> {
             }
             MultiHeader::success(op.opcode()).encode(out);
             let result = self.run(&op, out);
-            if result == Err(MarshallingError) || out.len() > size_limit || self.work > MAX_CHECKED
-            {
+            if result == Err(MarshallingError) || self.work > MAX_CHECKED {
                 return Err(MarshallingError);
+            }
+            if out.len() > size_limit {
+                return Err(if self.burst < MAX_BURST { Throttled } else { MarshallingError });
             }
             if let Err(code) = result {
                 out.truncate(start);

@@ -27,6 +27,9 @@ const MAX_COST: usize = 512 << 20;
 /// What a connection may hold of each kind even on a full server, so that none can shut others out.
 const FAIR_COST: usize = 256 << 10;
 
+/// Entries that a connection's table keeps room for after their watches have gone.
+const SPARE_ROOM: usize = 4096;
+
 type Path = Arc<[u8]>;
 
 /// Roughly the bytes that a watch takes.
@@ -42,7 +45,12 @@ struct Held {
 
 impl Held {
     fn remove(&mut self, path: &[u8]) -> bool {
-        self.paths.remove(path).inspect(|()| self.cost -= cost(path)).is_some()
+        let found = self.paths.remove(path).inspect(|()| self.cost -= cost(path)).is_some();
+        // The budget does not count empty room, so a connection may not keep much.
+        if self.paths.capacity() > 8 * self.paths.len() + SPARE_ROOM {
+            self.paths.shrink_to_fit();
+        }
+        found
     }
 }
 
@@ -199,5 +207,23 @@ impl Watches {
         let [data, _, persistent, recursive] = &self.tables;
         let paths = [data, persistent, recursive].into_iter().flat_map(|table| &table.by_path);
         paths.flat_map(|(path, watchers)| watchers.iter().map(|&conn| (conn, &**path)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn watches_that_have_fired_give_their_room_back() {
+        let (mut watches, conn) = (Watches::new(1, usize::MAX), ConnId(1));
+        let paths: Vec<_> = (0..4 * SPARE_ROOM).map(|n| format!("/{n}").into_bytes()).collect();
+        paths.iter().for_each(|path| watches.add(Kind::Data, conn, path).unwrap());
+        for path in &paths {
+            assert_eq!(watches.trigger(EventType::NodeCreated, path), [conn]);
+        }
+        let table = &watches.tables[Kind::Data as usize];
+        assert_eq!((table.count, table.cost), (0, 0));
+        assert!(table.by_conn[&conn].paths.capacity() <= SPARE_ROOM);
     }
 }

@@ -21,6 +21,7 @@ pub use membership::{Address, Member, Membership, Role, ServerId};
 pub use properties::Properties;
 pub use reconfig::Reconfig;
 pub use zoo_cfg::ReadFile;
+use zoosim_wire::{MAX_REQUEST, ReplyHeader};
 
 #[derive(Clone)]
 pub struct Config {
@@ -74,6 +75,9 @@ pub struct Config {
 pub struct Limits {
     /// `jute.maxbuffer`: bytes in one request.
     pub max_request: usize,
+    /// Bytes in the body of one reply. The default is all that a frame can hold.
+    #[serde(skip)]
+    pub max_reply: usize,
     /// `maxClientCnxns`: connections from one address, or 0 for any number.
     pub max_connections_per_address: usize,
     /// `maxCnxns`: client connections in all, or 0 for any number.
@@ -111,7 +115,8 @@ pub struct Limits {
 impl Default for Limits {
     fn default() -> Limits {
         Limits {
-            max_request: zoosim_wire::MAX_REQUEST,
+            max_request: MAX_REQUEST,
+            max_reply: i32::MAX as usize - ReplyHeader::SIZE,
             max_connections_per_address: 60,
             max_connections: 0,
             outstanding_requests: 1000,
