@@ -24,7 +24,7 @@ use bytes::{Bytes, BytesMut};
 pub use commands::{Answer, Command, Order, Refusal, identify};
 pub use feed::FeedRequest;
 use rand::Rng;
-pub use words::{Report, Status, VERSION};
+pub use words::{Report, Status, VERSION, Word};
 
 use self::conn::{Close, Conns, Entry, Phase};
 use self::traffic::Traffic;

@@ -21,18 +21,24 @@ impl Membership {
         zoo_cfg: &[u8],
         path: &str,
     ) -> Result<Vec<u8>, ConfigError> {
-        let lists_client = self.members.get(&id).is_some_and(|own| own.client.is_some());
+        let old = decode(zoo_cfg);
+        let pairs = pairs(&old)?;
+        let listed = self.members.get(&id).and_then(|own| own.client.as_ref());
+        // A line that names no interface must not widen the one that the file names.
+        let names_interface = pairs.iter().any(|pair| fold(&pair.1) == "clientportaddress");
+        let narrowed = listed.filter(|listed| listed.is_wildcard() && names_interface);
         let replaced = |key: &str| match key {
             "dynamicconfigfile" | "peertype" => true,
-            "clientport" | "clientportaddress" => lists_client,
+            "clientport" => listed.is_some(),
+            "clientportaddress" => listed.is_some() && narrowed.is_none(),
             _ => Membership::owns_key(key),
         };
-        let old = decode(zoo_cfg);
-        let pairs = pairs(&old)?.into_iter();
-        let starts: BTreeSet<_> = pairs.filter(|p| replaced(&fold(&p.1))).map(|p| p.0).collect();
+        let starts: BTreeSet<_> =
+            pairs.iter().filter(|p| replaced(&fold(&p.1))).map(|p| p.0).collect();
 
-        // The new line goes first, where no backslash can join it to another.
+        // New lines go first, where no backslash can join them to another.
         let mut new = format!("dynamicConfigFile={}\n", escape(path));
+        new.extend(narrowed.map(|listed| format!("clientPort={}\n", listed.port)));
         let mut continued = false;
         for (number, line) in (1..).zip(old.trim_end_matches('\n').lines()) {
             if continued || starts.contains(&number) {

@@ -31,6 +31,8 @@ pub struct Config {
     pub client_address: Option<Address>,
     pub secure_client_address: Option<Address>,
     pub quorum_listen_on_all_ips: bool,
+    /// Whether a member may have several addresses.
+    pub multi_address: bool,
 
     pub tick: Duration,
     /// In ticks.
@@ -63,7 +65,7 @@ pub struct Config {
     /// `dataDir` and `dataLogDir`, only for the four-letter words to show.
     pub data_dir: String,
     pub log_dir: String,
-    /// The four-letter words to answer, or `*`.
+    /// The four-letter words to answer beside `srvr`, or `*`.
     pub words: Vec<String>,
 
     pub limits: Limits,
@@ -146,6 +148,7 @@ impl Default for Config {
             client_address: Some(Address { host: "127.0.0.1".into(), port: 2181 }),
             secure_client_address: None,
             quorum_listen_on_all_ips: false,
+            multi_address: false,
             tick,
             init_limit: 10,
             sync_limit: 5,
@@ -166,7 +169,7 @@ impl Default for Config {
             required_auth: Vec::new(),
             data_dir: String::new(),
             log_dir: String::new(),
-            words: vec!["srvr".into()],
+            words: Vec::new(),
             limits: Limits::default(),
         }
     }

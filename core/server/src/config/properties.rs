@@ -30,6 +30,7 @@ pub struct Properties {
     entries: BTreeMap<String, Entry>,
     /// Every key that a reader asked for.
     known: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Properties {
@@ -116,10 +117,15 @@ impl Properties {
         self.entries.extract_if(.., |key, _| wanted(key)).collect()
     }
 
+    /// Tells of a value that is accepted, but is unlikely to do what was meant.
+    pub(super) fn warn(&mut self, key: &str, message: impl Display) {
+        self.warnings.push(format!("{key}: {message}"));
+    }
+
     /// Judges the keys that nobody took. Gives a warning for each that deserves one, or an error
     /// if one asks for a protection that this server would not give.
-    pub fn finish(self) -> Result<Vec<String>, ConfigError> {
-        let mut warnings = Vec::new();
+    pub fn finish(mut self) -> Result<Vec<String>, ConfigError> {
+        let mut warnings = std::mem::take(&mut self.warnings);
         for (key, entry) in &self.entries {
             let blame = |message: &str| entry.blame(ConfigError(message.into()));
             match foreign_keys::judge(key, &entry.value) {

@@ -28,6 +28,10 @@ impl Membership {
         };
         next.validate()?;
         ensure!(
+            config.multi_address || next.members.values().all(|member| member.quorum.len() == 1),
+            "several addresses for one server need multiAddress.enabled=true"
+        );
+        ensure!(
             !config.standalone_enabled || next.voters().count() >= 2,
             "an ensemble keeps two voters unless standaloneEnabled=false"
         );

@@ -86,6 +86,7 @@ fn reconfig_edits_or_replaces() {
     assert_refused(apply(Some("group.1=1:2:3"), None, None), "only servers");
     assert_refused(apply(None, Some("1,2"), None), "two voters");
     assert_refused(apply(None, Some("one"), None), "number");
+    assert_refused(apply(Some("server.4=d:1:2|e:1:2;3"), None, None), "multiAddress.enabled");
 }
 
 #[test]
@@ -136,6 +137,16 @@ fn keys_that_set_nothing_are_accepted_warned_of_or_refused() {
     {
         assert_refused(load(line), "security setting");
     }
+}
+
+#[test]
+fn a_value_that_would_quietly_do_nothing_is_warned_of() {
+    let warnings = |line: &str| {
+        load_with(format!("clientPort=1\n{line}").as_bytes(), "", &[("j", "")]).unwrap().1.concat()
+    };
+    assert_eq!(warnings("4lw.commands.whitelist=MNTR, stmk, *"), "");
+    assert!(warnings("4lw.commands.whitelist=stat ruok").contains("\"stat ruok\" is no four"));
+    assert!(warnings("java.security.auth.login.config=j").contains("no section \"Server\""));
 }
 
 #[test]
@@ -209,6 +220,15 @@ fn a_repointed_file_loads_the_new_membership() {
     assert_eq!(new.repoint(2, &repointed, &path).unwrap(), repointed);
     let (config, _) = load_with(&repointed, "", &[(&path, &content)]).unwrap();
     assert_eq!((config.membership, config.client_address.unwrap().port), (Some(new), 2181));
+}
+
+#[test]
+fn a_repointed_file_keeps_clients_to_their_interface() {
+    let new: Membership = THREE.parse().unwrap();
+    let repointed = new.repoint(2, b"clientPortAddress=127.0.0.1\nclientPort=7", "d").unwrap();
+    assert_eq!(new.repoint(2, &repointed, "d").unwrap(), repointed);
+    let (config, _) = load_with(&repointed, "", &[("d", THREE)]).unwrap();
+    assert_eq!(config.client_address.unwrap().to_string(), "127.0.0.1:2181");
 }
 
 proptest! {

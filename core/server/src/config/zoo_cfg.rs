@@ -8,6 +8,7 @@ use super::error::{ConfigError, ensure, fail, number};
 use super::foreign_keys::UNSUPPORTED_MESSAGE;
 use super::membership_text::{items, port, version};
 use super::{Address, Config, Limits, Membership, Properties, ServerId, jaas};
+use crate::clients::Word;
 
 /// Gives a file's content, or an error that names the file.
 pub type ReadFile<'a> = &'a dyn Fn(&Path) -> Result<Vec<u8>, ConfigError>;
@@ -37,13 +38,13 @@ impl Config {
              ({max_session_timeout:?})"
         );
         let reap_interval = keys.number("znode.container.checkIntervalMs", 1..=MAX_MS)?;
-        let read_only_mode = keys.flag("readonlymode.enabled", false)?;
         let skip_acl = keys.choice("skipACL", &[("yes", true), ("no", false), ("false", false)])?;
         let super_users = keys.take_all(|key| key.split('.').next() == Some("superuser"));
         let mut config = Config {
             client_address: listen_address(keys, "clientPort")?,
             secure_client_address: listen_address(keys, "secureClientPort")?,
             quorum_listen_on_all_ips: keys.flag("quorumListenOnAllIPs", false)?,
+            multi_address: keys.flag("multiAddress.enabled", false)?,
             tick,
             init_limit: keys.number("initLimit", 1..=1_000_000)?.unwrap_or(default.init_limit),
             sync_limit: keys.number("syncLimit", 1..=1_000_000)?.unwrap_or(default.sync_limit),
@@ -52,7 +53,7 @@ impl Config {
             reap_interval: reap_interval.map_or(default.reap_interval, millis),
             reconfig_enabled: keys.flag("reconfigEnabled", false)?,
             standalone_enabled: keys.flag("standaloneEnabled", true)?,
-            read_only_mode,
+            read_only_mode: keys.flag("readonlymode.enabled", false)?,
             extended_types: keys.flag("extendedTypesEnabled", false)?,
             enforce_quota: keys.flag("enforceQuota", false)?,
             skip_acl: skip_acl.unwrap_or(false),
@@ -61,11 +62,11 @@ impl Config {
             sasl_super_users: super_users.into_iter().map(|(_, entry)| entry.value).collect(),
             x509_super_user: keys.text("X509AuthenticationProvider.superUser"),
             required_auth: required_auth(keys)?,
-            words: words(keys, read_only_mode),
+            words: words(keys),
             limits: limits(keys)?,
             ..default
         };
-        if let Some(membership) = membership(keys, read)? {
+        if let Some(membership) = membership(keys, config.multi_address, read)? {
             config.join(membership, data_dir, read)?;
         }
         ensure!(
@@ -102,14 +103,17 @@ impl Config {
         Ok(())
     }
 
-    /// Adopts the client address of this server's own `server.N` line.
+    /// Adopts the client address of this server's own `server.N` line, unless that is wider.
     fn serve_at(&mut self, listed: &Option<Address>) -> Result<(), ConfigError> {
         let Some(listed) = listed else { return Ok(()) };
-        if let Some(given) = self.client_address.replace(listed.clone()) {
-            ensure!(
-                given == *listed || given.is_wildcard() && given.port == listed.port,
-                "clientPort says {given}, but this server's own server line says {listed}"
-            );
+        let given = self.client_address.get_or_insert_with(|| listed.clone());
+        let hosts_agree = given.host == listed.host || given.is_wildcard() || listed.is_wildcard();
+        ensure!(
+            hosts_agree && given.port == listed.port,
+            "clientPort says {given}, but this server's own server line says {listed}"
+        );
+        if given.is_wildcard() {
+            given.clone_from(listed);
         }
         Ok(())
     }
@@ -148,11 +152,15 @@ fn sasl_users(
         }
     }
     let section = keys.text("sasl.serverconfig").unwrap_or("Server".into());
-    let users = keys.take("java.security.auth.login.config", |value| {
+    let key = "java.security.auth.login.config";
+    let users = keys.take(key, |value| {
         // To Java, a second `=` means that this file stands alone.
         let path = value.trim_start_matches('=').trim_start_matches("file:");
         jaas::users(path, &read(Path::new(path))?, &section)
     })?;
+    if users == Some(None) {
+        keys.warn(key, format_args!("the file has no section {section:?}, so SASL has no users"));
+    }
     Ok(users.flatten().or(sasl_provider.then(BTreeMap::new)))
 }
 
@@ -171,11 +179,13 @@ fn required_auth(keys: &mut Properties) -> Result<Vec<String>, ConfigError> {
     Ok(schemes)
 }
 
-fn words(keys: &mut Properties, read_only_mode: bool) -> Vec<String> {
-    let listed = keys.text("4lw.commands.whitelist").unwrap_or_default().to_ascii_lowercase();
-    // Start-up scripts rely on srvr, and read-only clients on isro.
-    let always = ["srvr"].into_iter().chain(read_only_mode.then_some("isro"));
-    always.chain(items(&listed)).map(String::from).collect()
+fn words(keys: &mut Properties) -> Vec<String> {
+    let key = "4lw.commands.whitelist";
+    let listed = keys.text(key).unwrap_or_default().to_ascii_lowercase();
+    if let Some(stray) = items(&listed).find(|&word| word != "*" && word.parse::<Word>().is_err()) {
+        keys.warn(key, format_args!("{stray:?} is no four-letter word; set them apart by commas"));
+    }
+    items(&listed).map(String::from).collect()
 }
 
 fn limits(keys: &mut Properties) -> Result<Limits, ConfigError> {
@@ -209,9 +219,9 @@ fn limits(keys: &mut Properties) -> Result<Limits, ConfigError> {
 
 fn membership(
     keys: &mut Properties,
+    multi_address: bool,
     read: ReadFile<'_>,
 ) -> Result<Option<Membership>, ConfigError> {
-    let multi_address = keys.flag("multiAddress.enabled", false)?;
     let mut membership = Membership::default();
     let mut entries = keys.take_all(Membership::owns_key);
     if let Some(path) = keys.text("dynamicConfigFile") {

@@ -97,7 +97,7 @@ impl Word {
 
     fn is_allowed(self, config: &Config) -> bool {
         let name: &str = self.into();
-        // Clients look for a writable server with `isro`.
+        // Start-up scripts rely on `srvr`, and clients look for a writable server with `isro`.
         self == Word::Srvr
             || self == Word::Isro && config.read_only_mode
             || config.words.iter().any(|listed| listed == name || listed == "*")
