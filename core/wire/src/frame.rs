@@ -69,9 +69,9 @@ pub struct Frames<'a> {
 }
 
 impl Frames<'_> {
-    /// The next four bytes, left unread: a length, or a four-letter word.
+    /// The next four bytes, left unread.
     #[inline]
-    pub fn peek(&mut self) -> Option<[u8; 4]> {
+    fn peek(&mut self) -> Option<[u8; 4]> {
         if self.framer.held() == 0 {
             return self.input.first_chunk().copied();
         }

@@ -45,11 +45,3 @@ fn a_bad_length_is_refused_before_its_payload_arrives() {
     }
     assert_eq!(Framer::new(8).feed(&8i32.to_be_bytes()).next_frame(), Ok(None));
 }
-
-#[test]
-fn a_four_letter_word_can_be_seen_once_it_is_whole() {
-    let mut framer = Framer::default();
-    assert_eq!(framer.feed(b"ru").peek(), None);
-    assert_eq!(framer.feed(b"ok\n").peek(), Some(*b"ruok"));
-    assert_eq!(framer.held(), 5);
-}
