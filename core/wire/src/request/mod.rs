@@ -12,7 +12,7 @@ pub const ANY_VERSION: i32 = -1;
 
 /// The body of a request. Decoding checks only its layout: a path may be null or malformed.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(tag = "op", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[serde(tag = "op", rename_all = "camelCase", rename_all_fields = "camelCase", deny_unknown_fields)]
 #[serde(bound(
     serialize = "B: Serialize, AclList<B>: Serialize, StrList<B>: Serialize",
     deserialize = "B: DeserializeOwned, Create<B>: DeserializeOwned, \
@@ -122,6 +122,7 @@ pub enum CreateOp {
     serialize = "B: Serialize, AclList<B>: Serialize",
     deserialize = "B: DeserializeOwned, AclList<B>: DeserializeOwned + Open"
 ))]
+#[serde(deny_unknown_fields)]
 pub struct Create<B: Container = Blob> {
     pub path: B,
     pub data: B,
@@ -176,7 +177,7 @@ impl<B: Container> Create<B> {
 /// The watches that a client had on its last connection. It is sent as setWatches2 if it has
 /// persistent or recursive ones. Decoding refuses a null list.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[serde(bound(serialize = "StrList<B>: Serialize", deserialize = "StrList<B>: DeserializeOwned"))]
 pub struct SetWatches<B: Container = Blob> {
     pub relative_zxid: Zxid,

@@ -83,6 +83,15 @@ fn records_read_well_and_keep_secrets_out_of_their_short_form() {
 }
 
 #[test]
+fn a_mistyped_key_of_a_request_is_named() {
+    for op in ["create", "setData", "setWatches"] {
+        let json = format!(r#"{{"op":"{op}","dta":"v"}}"#);
+        let error = serde_json::from_str::<Request>(&json).unwrap_err().to_string();
+        assert!(error.contains("unknown field `dta`"), "{error}");
+    }
+}
+
+#[test]
 fn path_syntax() {
     for good in ["/", "/a", "/a/.b/..c/d e", "/\u{a0}\u{d7ff}\u{f900}\u{ffef}"] {
         assert_eq!(path::validate(good.as_bytes()), Ok(good));
