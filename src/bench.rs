@@ -166,9 +166,10 @@ fn compare(
     pace: Pace,
     args: &Args,
 ) -> zoosim_load::Result<(Cells, Value)> {
-    let apache = Contender::apache(classpath)?.measure(row, pace, &args.dir)?;
-    let zoosim =
-        Contender::Zoosim { program: std::env::current_exe()? }.measure(row, pace, &args.dir)?;
+    let launcher = crate::tether::launcher()?;
+    let measure = |contender: Contender| contender.measure(row, pace, &launcher, &args.dir);
+    let apache = measure(Contender::apache(classpath)?)?;
+    let zoosim = measure(Contender::Zoosim { program: std::env::current_exe()? })?;
     let ratio = zoosim.ratio_to(&apache);
     let value = |side: &Comparison| format!("{:.0}{}", side.value, side.unit);
     let p99 = |side: &Comparison| side.p99_ms.map(|ms| format!("{ms:.2}")).unwrap_or_default();

@@ -71,11 +71,9 @@ pub fn draw(
     duration: Duration,
     mut out: impl Write,
 ) -> Outcome {
-    // Through `keep`, the servers end with this process, whatever ends it.
-    let (own, id) = (OsString::from(std::env::current_exe()?), std::process::id().to_string());
-    let keep = [own.clone(), "keep".into(), "lone".into(), id.into(), "--".into()];
-    let serve = [own, "serve".into(), "--sample-stacks".into(), STACKS.into()];
-    let command = keep.into_iter().chain(serve).collect();
+    let mut command = crate::tether::launcher()?;
+    command.push(std::env::current_exe()?.into());
+    command.extend(["serve", "--sample-stacks", STACKS].map(OsString::from));
     let mut ensemble = Ensemble::new(command, setup.voters, SETTINGS, &std::env::temp_dir())?;
     ensemble.start_all()?;
     let leader = ensemble.leader()?;

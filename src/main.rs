@@ -30,6 +30,7 @@ mod run;
 mod serve;
 #[cfg(test)]
 mod tests;
+mod tether;
 
 use std::process::ExitCode;
 
@@ -66,6 +67,8 @@ enum Command {
     #[cfg(feature = "sim")]
     #[command(hide = true)]
     Keep(live::KeepArgs),
+    #[command(hide = true)]
+    Tether(tether::Args),
     Serve(serve::Args),
     Export(export::Args),
     Bench(bench::Args),
@@ -103,6 +106,7 @@ fn main() -> ExitCode {
         Command::Live(args) => live::run(args),
         #[cfg(feature = "sim")]
         Command::Keep(args) => live::keep(args),
+        Command::Tether(args) => tether::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Export(args) => export::run(args),
         Command::Bench(args) => bench::run(args),

@@ -1,4 +1,4 @@
-//! `zoosim live` on our own server, as a user runs it.
+//! `zoosim live` on our own server, and the other commands that start servers, as a user runs them.
 
 #![cfg(feature = "sim")]
 
@@ -15,13 +15,14 @@ use tempfile::TempDir;
 use zookeeper_client::{Client, Error};
 
 const ZOOSIM: &str = env!("CARGO_BIN_EXE_zoosim");
-/// Each fault hits the leader of its time, and outlasts `syncLimit`.
+/// Each fault hits the leader of its time, and outlasts `syncLimit`. The first is due at once,
+/// so that no stall of the machine can carry the round past it.
 const EACH_FAULT: &str = r#"
 duration = "5s"
 ensemble = { tick = "100ms", sync_limit = 4 }
 workload = { clients = 3, ops = 200, swarm = false, mix = { set = 4, sequential = 2, sync-read = 2, watch = 2 } }
 script = [
-    { do = "partition", target = "leader", at = "0.3s", for = "1.2s" },
+    { do = "partition", target = "leader", at = "0s", for = "1.5s" },
     { do = "pause", target = "leader", at = "1.8s", for = "1.2s" },
     { do = "crash", target = "leader", at = "3.3s", for = "0.5s" },
     { do = "wipe", target = 1, at = "1s" },
@@ -204,10 +205,26 @@ fn no_server_outlives_its_keeper() {
 
 #[test]
 fn no_server_of_a_flame_graph_outlives_a_kill_9() {
+    let line = "profile --in-flight 1 --flamegraph cpu.svg --for 1m";
+    assert_no_server_outlives(&TempDir::new().unwrap(), line);
+}
+
+#[test]
+fn no_server_of_a_comparison_outlives_a_kill_9() {
     let folder = TempDir::new().unwrap();
+    // A file that this process wrote could still be open in a child, and so be too busy to run.
+    let stand_in = "printf '#!/bin/sh\\nexec sleep 1000' > java && chmod +x java";
+    let made = Command::new("sh").args(["-c", stand_in]).current_dir(&folder).status();
+    assert!(made.unwrap().success());
+    assert_no_server_outlives(&folder, "bench --compare jars launch");
+}
+
+/// `folder` comes first in the command's `PATH`.
+fn assert_no_server_outlives(folder: &TempDir, line: &str) {
+    let path = format!("{}:{}", folder.path().display(), std::env::var("PATH").unwrap());
     let mut command = Command::new(ZOOSIM);
-    command.current_dir(&folder).env("TMPDIR", folder.path());
-    command.args(["profile", "--in-flight", "1", "--flamegraph", "cpu.svg", "--for", "1m"]);
+    command.args(line.split(' ')).current_dir(folder);
+    command.env("TMPDIR", folder.path()).env("PATH", path);
     let zoosim = Started::new(command);
     let servers = || -> Vec<i32> {
         let all = fs::read_dir("/proc").unwrap().flatten();

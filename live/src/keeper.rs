@@ -27,8 +27,6 @@ pub enum Keep {
     Server,
     /// Ends with its first process, and shares zoosim's terminal.
     Program,
-    /// It starts no others, so the keeper becomes it, and its signals need no passing on.
-    Lone,
 }
 
 /// The keeper's `main`. Returns the command's exit status.
@@ -37,10 +35,6 @@ pub fn keep(kind: Keep, parent: i32, command: &[OsString]) -> io::Result<u8> {
     let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
     let mut command = Command::new(program);
     command.args(arguments);
-    if kind == Keep::Lone {
-        prctl::set_pdeathsig(Signal::SIGKILL)?;
-        return if getppid() == parent { Err(command.exec()) } else { Ok(KILLED) };
-    }
     // So that ending zoosim by its name spares the keepers.
     prctl::set_name(c"keeper")?;
     prctl::set_child_subreaper(true)?;

@@ -72,11 +72,17 @@ impl Contender {
         }
     }
 
-    /// The servers keep their data under `dir`.
-    pub fn measure(&self, row: Row, pace: Pace, dir: &Path) -> Result<Comparison> {
+    /// `launcher` goes before each server's command. The servers keep their data under `dir`.
+    pub fn measure(
+        &self,
+        row: Row,
+        pace: Pace,
+        launcher: &[OsString],
+        dir: &Path,
+    ) -> Result<Comparison> {
         let Row { subject, setting, .. } = row;
         let settings = format!("{SETTINGS}snapCount={}\n", setting.snap_count);
-        let command = self.command(setting.nodes);
+        let command = [launcher, &self.command(setting.nodes)].concat();
         let ensemble = &mut Ensemble::new(command, setting.servers, &settings, dir)?;
         let tls = setting.tls.then(|| tls::secure(ensemble)).transpose()?;
         let launch = time_to_write(ensemble, ensemble.servers(), Ensemble::start_all)?;

@@ -26,10 +26,11 @@ pub struct Server {
     pub zxid: Zxid,
     /// Counts its starts.
     pub life: u32,
-    ports: Ports,
     command: Vec<OsString>,
     jvm_flags: String,
     process: Option<Process>,
+    /// After the process, so that they stay claimed until it has ended.
+    ports: Ports,
     /// The process was told to end.
     ending: bool,
     /// How many faults keep it down, and how many keep it paused.
