@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::fs::{self, OpenOptions};
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream, UdpSocket};
+use std::net::{Ipv4Addr, SocketAddr, TcpStream, UdpSocket};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
 use crate::{Error, Result};
@@ -29,11 +30,19 @@ impl Ports {
         let found = firsts.find_map(|first| {
             let _claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, first)).ok()?;
             let numbers = [first, first + 1, first + 2, first + 3];
-            let free = |&port| TcpListener::bind((Ipv4Addr::LOCALHOST, port)).is_ok();
-            numbers.iter().all(free).then_some(Ports { numbers, _claim })
+            numbers.iter().all(|&port| probe(port).is_ok()).then_some(Ports { numbers, _claim })
         });
         found.ok_or(io::Error::other("there are no free ports from 10000 to 18000"))
     }
+}
+
+/// Fails if the port is taken. It does not listen: a process that another thread is starting holds
+/// a copy of each socket for a moment, and a listening one would keep the server off its port.
+fn probe(port: u16) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+    socket.set_reuse_address(true)?;
+    socket.bind(&SocketAddr::from((Ipv4Addr::LOCALHOST, port)).into())?;
+    Ok(socket)
 }
 
 /// Servers are numbered from 0 here. Each one's `myid` is one more.
@@ -185,4 +194,18 @@ pub fn four_letters(host: SocketAddr, word: &str) -> io::Result<String> {
     let mut answer = String::new();
     socket.read_to_string(&mut answer)?;
     Ok(answer)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_probe_finds_a_listener_and_never_keeps_one_out() {
+        let ports = Ports::claim().unwrap();
+        let port = ports.numbers[0];
+        let _lingering = probe(port).unwrap();
+        let _server = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port)).unwrap();
+        assert!(probe(port).is_err());
+    }
 }
