@@ -99,7 +99,7 @@ impl<P: FnMut(View)> Hub<P> {
                 {
                     journal.add(Level::Warning, &server.name, NO_MNTR);
                 }
-                if matches!(sample.role, Role::NotServing | Role::ReadOnly) {
+                if !sample.role.takes_writes() {
                     journal.add(
                         Level::Warning,
                         &server.name,

@@ -85,7 +85,7 @@ impl<'a> Points<'a> {
             view.samples().filter(|sample| test(sample.role)).count() as f64
         };
         self.put("servers", view.servers.len() as f64, "Servers that are watched");
-        self.put("serving", count(|role| role != Role::NotServing), "Servers that serve clients");
+        self.put("serving", count(Role::takes_writes), "Servers that take writes");
         self.put("leaders", count(Role::leads), "Servers that say that they lead");
         self.put(
             "elections_total",
@@ -171,5 +171,21 @@ impl<'a> Points<'a> {
             );
             self.put("stayed_seconds_total", state.stayed.seconds, "Their time in it");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_that_has_lost_its_quorum_is_not_serving() {
+        let server = |role: Role| {
+            let latest = Some(Sample { role, ..Sample::default() });
+            Watched { round: 1, latest, ..Watched::new(role.name()) }
+        };
+        let servers = [Role::Leader, Role::Follower, Role::ReadOnly].map(server);
+        let view = View::of(servers.into(), Vec::new());
+        assert_eq!(points(&view).iter().find(|it| it.name == "serving").unwrap().value, 2.0);
     }
 }

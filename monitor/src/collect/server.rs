@@ -43,6 +43,10 @@ impl Role {
         Role::ALL[self as usize].1
     }
 
+    pub fn takes_writes(self) -> bool {
+        !matches!(self, Role::ReadOnly | Role::NotServing)
+    }
+
     pub fn leads(self) -> bool {
         matches!(self, Role::Leader | Role::Standalone)
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use humantime::{format_duration, format_rfc3339_seconds};
 
-use crate::collect::{JobReport, Mean, Role, Sample};
+use crate::collect::{JobReport, Mean, Sample};
 use crate::journal::{Entry, Level};
 use crate::view::{View, Watched};
 
@@ -84,9 +84,7 @@ fn write_page(out: &mut String, view: &View, entries: &[Entry], every: Duration)
 }
 
 fn writable(view: &View) -> usize {
-    view.samples()
-        .filter(|sample| !matches!(sample.role, Role::NotServing | Role::ReadOnly))
-        .count()
+    view.samples().filter(|sample| sample.role.takes_writes()).count()
 }
 
 fn verdict(view: &View) -> Cell {
@@ -108,7 +106,7 @@ fn server_row(view: &View, server: &Watched<Sample>) -> Vec<Cell> {
     let (role, class) = match sample.map(|sample| sample.role) {
         None if server.round == 0 => ("waiting", "badge"),
         None => ("down", "badge bad"),
-        Some(role @ (Role::NotServing | Role::ReadOnly)) => (role.name(), "badge warning"),
+        Some(role) if !role.takes_writes() => (role.name(), "badge warning"),
         Some(role) => (role.name(), if role.leads() { "badge good" } else { "badge" }),
     };
     vec![
