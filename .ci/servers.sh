@@ -4,7 +4,11 @@
 # and HTTP on $base + 30 + N.
 
 zoosim=$(realpath "${1:?give the path of a zoosim binary}")
-base=${ZOOSIM_CI_PORT:-19000}
+# The first block of ports that no other run has. The lock lasts until the last server has ended.
+for base in {18000..19950..50}; do
+  exec {lock}>"/tmp/zoosim-ports-$UID-$base.lock"
+  flock --nonblock "$lock" && break
+done
 work=$(mktemp -d)
 declare -A pids=()
 
@@ -32,9 +36,9 @@ start() {
   pids[$1]=$!
 }
 
-# eventually COMMAND...: tries for a minute.
+# eventually COMMAND...: tries for three minutes.
 eventually() {
-  local deadline=$((SECONDS + 60))
+  local deadline=$((SECONDS + 180))
   until "$@"; do
     ((SECONDS < deadline)) || { echo "gave up on: $*" >&2 && return 1; }
     sleep 0.2
@@ -45,7 +49,9 @@ eventually() {
 find_mode() {
   local id
   for id in "${@:2}"; do
-    if (exec 3<>"/dev/tcp/127.0.0.1/$((base + id))" && printf srvr >&3 && grep -qx "Mode: $1" <&3) 2>/dev/null; then
+    # A server that is starting may take the connection and never answer.
+    if (exec 3<>"/dev/tcp/127.0.0.1/$((base + id))" && printf srvr >&3 &&
+      timeout 5 grep -qx "Mode: $1" <&3) 2>/dev/null; then
       echo "$id"
       return
     fi

@@ -273,8 +273,8 @@ fn lists_have_ids() {
 #[test]
 fn hunt_prints_a_table_and_keeps_regressions_fresh() {
     let shell = Shell::new();
-    assert!(shell.run("hunt ZK-1412 --starts 1", 0).out.contains("| 1/1 |"));
-    let refresh = || shell.run("hunt ZK-1412 --refresh cases", 0).out;
+    assert!(shell.run("hunt ZK-1412 --starts 1 --for 1h", 0).out.contains("| 1/1 |"));
+    let refresh = || shell.run("hunt ZK-1412 --refresh cases --for 1h", 0).out;
     assert!(refresh().contains("replaced"));
     assert!(refresh().contains("unchanged"));
     shell.run("run cases", 1);

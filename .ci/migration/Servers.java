@@ -1,5 +1,4 @@
 import java.io.IOException;
-import java.io.UncheckedIOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
@@ -110,12 +109,10 @@ final class Servers {
     return processes[server].info().totalCpuDuration().orElseThrow().toMillis();
   }
 
-  void pause(int server) {
-    try {
-      new ProcessBuilder("sh", "-c", "kill -STOP " + processes[server].pid()).start().onExit().join();
-    } catch (IOException error) {
-      throw new UncheckedIOException(error);
-    }
+  /** Returns once every thread stands still. The others run on until one has taken the signal. */
+  void pause(int server) throws IOException, InterruptedException {
+    String script = "kill -STOP $0; while grep -hs ^State: /proc/$0/task/*/status | grep -qv stopped; do sleep 0.01; done";
+    new ProcessBuilder("sh", "-c", script, "" + processes[server].pid()).start().waitFor();
   }
 
   void kill(int server) {

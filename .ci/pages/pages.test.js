@@ -5,6 +5,8 @@ import { drawn, open, urlOf, write, zoosim } from "./support.js";
 
 /** @import { Page } from "playwright-core" */
 
+// Without seeds it would end by the clock, on a slow machine before it had found the bug.
+const FAILING_RUN = ["run", "--bug", "ZK-3911", "--seeds", "0..5000"];
 const HOSTILE = "</script><img/src=x/onerror=alert(1)><!--<script>&amp;";
 
 /**
@@ -50,7 +52,7 @@ function writeOneCreate(path, data = "v", scenario = "one") {
 }
 
 test("a failure's page marks the violation and leads to its evidence", async () => {
-  const [failure] = JSON.parse(zoosim(1, "run", "--bug", "ZK-3911", "--json")).failures;
+  const [failure] = JSON.parse(zoosim(1, ...FAILING_RUN, "--json")).failures;
   const page = await open("zoosim-out/campaign.html");
   assert.equal(await page.innerText("code"), failure.replay);
   await page.getByRole("link").click();
@@ -120,7 +122,7 @@ test("paths, data and names stay text", async () => {
   writeOneCreate(path, HOSTILE, HOSTILE);
   zoosim(0, "replay", "one.toml", "--until", "1900ms", "--html", "run.html", "--history", "<b>.jsonl");
   zoosim(0, "check", "<b>.jsonl", "--html", "history.html");
-  const summary = JSON.parse(zoosim(1, "run", "--bug", "ZK-3911", "--no-shrink", "--json"));
+  const summary = JSON.parse(zoosim(1, ...FAILING_RUN, "--no-shrink", "--json"));
   Object.assign(summary.failures[0], { scenario: HOSTILE, message: HOSTILE, replay: HOSTILE, evidence: [HOSTILE] });
   summary.marks[HOSTILE] = summary.faults[HOSTILE] = 1;
   write("summary.json", JSON.stringify(summary));
