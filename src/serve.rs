@@ -25,11 +25,12 @@ pub struct Args {
 pub fn run(args: Args) -> crate::Exit {
     args.logging.around(|| {
         let settings = Settings::load(args.zoo_cfg.as_deref())?;
+        let serve = || zoosim_host::serve(settings, || mimalloc::collect(true));
         #[cfg(feature = "sim")]
         if let Some(path) = &args.sample_stacks {
-            crate::flame::sample(crate::output::create(path)?, || zoosim_host::serve(settings))?;
+            crate::flame::sample(crate::output::create(path)?, serve)?;
             return Ok(());
         }
-        Ok(zoosim_host::serve(settings)?)
+        Ok(serve()?)
     })
 }

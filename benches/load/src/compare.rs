@@ -123,6 +123,8 @@ impl Contender {
                 Comparison::new(largest(ensemble, live_heap_mib)?, " MiB")
             }
             Subject::Memory | Subject::Heap => {
+                // Either make may be in the middle of a snapshot, or about to give memory back.
+                std::thread::sleep(Duration::from_secs(3));
                 Comparison::new(largest(ensemble, resident_mib)?, " MiB")
             }
             Subject::Idle => idle(ensemble, &mut Fleet::connect(&hosts, 12)?, pace)?,

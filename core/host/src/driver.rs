@@ -22,6 +22,7 @@ use crate::disk::{Disk, Worker};
 use crate::folders::{Folders, take_initialize_marker};
 use crate::inbox::{Event, Inbox};
 use crate::listen::Listeners;
+use crate::rest::Rest;
 use crate::tls::Tls;
 use crate::{Context, Settings, migration, mirror};
 
@@ -32,14 +33,15 @@ const PEER_SHARE: usize = 1 << 20;
 
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
-/// Runs a server until SIGTERM or SIGINT, or until it cannot go on.
-pub fn serve(settings: Settings) -> io::Result<()> {
+/// Runs a server until SIGTERM or SIGINT, or until it cannot go on. `release_memory` is called in
+/// the pause after each burst of work.
+pub fn serve(settings: Settings, release_memory: fn()) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build_local(Default::default())?;
     // As a task, the driver is woken without a system call. It shares out its own turns.
-    let task =
-        runtime.spawn_local(coop::unconstrained(async { Driver::new(settings)?.run().await }));
+    let run = async move { Driver::new(settings)?.run(release_memory).await };
+    let task = runtime.spawn_local(coop::unconstrained(run));
     let ended = runtime.block_on(task);
     // A name lookup that hangs must not hold up the exit.
     runtime.shutdown_background();
@@ -113,8 +115,9 @@ impl Driver {
         })
     }
 
-    async fn run(mut self) -> io::Result<()> {
+    async fn run(mut self, release_memory: fn()) -> io::Result<()> {
         let (mut events, mut effects) = (Vec::new(), Vec::new());
+        let mut rest = Rest::default();
         let mut alarm = pin!(tokio::time::sleep(Duration::ZERO));
         loop {
             let now = clock(self.started);
@@ -129,8 +132,13 @@ impl Driver {
                 return exit.inspect(|()| self.background_lane.finish());
             }
 
-            let busy = unpolled || !self.to_read.is_empty() || deadline <= self.started.elapsed();
-            let deadline = (self.started + deadline.min(now.steady + LONGEST_SLEEP)).into();
+            let ended = self.started.elapsed();
+            if rest.turn(now.steady, ended) {
+                release_memory();
+            }
+            let busy = unpolled || !self.to_read.is_empty() || deadline <= ended;
+            let deadline = deadline.min(rest.deadline()).min(ended + LONGEST_SLEEP);
+            let deadline = (self.started + deadline).into();
             if busy {
                 // The runtime now asks the system which sockets are ready, without sleeping.
                 yield_now().await;

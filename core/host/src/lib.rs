@@ -12,6 +12,7 @@ mod inbox;
 mod listen;
 mod migration;
 mod mirror;
+mod rest;
 mod settings;
 mod tls;
 
