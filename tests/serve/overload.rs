@@ -9,19 +9,31 @@ use super::*;
 
 /// Far less than the tests below ask it to hold.
 fn capped(settings: &str) -> Ensemble {
-    let capped = ["sh", "-c", "ulimit -d 400000 && exec \"$@\"", "sh", ZOOSIM, "serve"];
-    started(ensemble_of(&capped, 1, settings)).0
+    capped_at(400, settings)
+}
+
+fn capped_at(megabytes: u32, settings: &str) -> Ensemble {
+    let cap = format!("ulimit -d {megabytes}000 && exec \"$@\"");
+    started(ensemble_of(&["sh", "-c", &cap, "sh", ZOOSIM, "serve"], 1, settings)).0
 }
 
 fn session(ensemble: &Ensemble) -> TcpStream {
-    let mut socket = TcpStream::connect(ensemble.host(0)).unwrap();
-    let (password, mut hello) = (Blob::from(vec![0; 16]), Vec::new());
-    let (last_zxid_seen, timeout_ms) = (Zxid::ZERO, 120_000);
-    let request =
-        ConnectRequest { last_zxid_seen, timeout_ms, session_id: 0, password, read_only: None };
+    resume(ensemble, &mut [0; 40])
+}
+
+/// Opens the session of the last `welcome`, or a new one if that is all zeros.
+fn resume(ensemble: &Ensemble, welcome: &mut [u8; 40]) -> TcpStream {
+    let (mut socket, mut hello) = (TcpStream::connect(ensemble.host(0)).unwrap(), Vec::new());
+    let request = ConnectRequest {
+        last_zxid_seen: Zxid::ZERO,
+        timeout_ms: 120_000,
+        session_id: i64::from_be_bytes(welcome[12..20].try_into().unwrap()),
+        password: Blob::from(welcome[24..].to_vec()),
+        read_only: None,
+    };
     write_frame(&mut hello, |out| request.encode(out));
     socket.write_all(&hello).unwrap();
-    socket.read_exact(&mut [0; 40]).unwrap();
+    socket.read_exact(welcome).unwrap();
     socket
 }
 
@@ -48,6 +60,23 @@ async fn clients_that_pipeline_without_end_and_never_read_harm_nobody() {
     let mut hogs: Vec<_> = (0..16).map(|_| session(&ensemble)).collect();
     for (index, hog) in hogs.iter_mut().enumerate() {
         flood(hog, &[get.clone(), set.clone()][..1 + index % 2]);
+    }
+    assert_serves(&ensemble).await;
+}
+
+#[tokio::test]
+async fn closed_connections_that_never_read_hold_little() {
+    let ensemble = capped_at(1000, "");
+    connect(ensemble.host(0)).await.create("/big", &vec![1; 1_000_000], &OPEN).await.unwrap();
+    let ops = vec![Request::<Blob>::GetData { path: "/big".into(), watch: false }; 60];
+    let (mut frames, mut welcome, mut held) = (Vec::new(), [0; 40], Vec::new());
+    Request::MultiRead { ops }.encode_frame(1, &mut frames);
+    for _ in 0..24 {
+        // This closes the session's last connection, with most of its reply unsent.
+        let mut socket = resume(&ensemble, &mut welcome);
+        socket.write_all(&frames).unwrap();
+        socket.read_exact(&mut [0]).unwrap();
+        held.push(socket);
     }
     assert_serves(&ensemble).await;
 }

@@ -10,11 +10,15 @@ use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use zoosim_server::io::Port;
 
 /// How long a closed connection has to take its last bytes.
 const LINGER: Duration = Duration::from_secs(5);
+
+/// What all closed connections together may still hold, in units that a usual last reply is under.
+static LINGERING: Semaphore = Semaphore::const_new((256 << 20) / LINGER_UNIT);
+const LINGER_UNIT: usize = 64 << 10;
 
 /// Buffers in one system call.
 const SLICES: usize = 64;
@@ -109,6 +113,10 @@ impl Conn {
         if !self.unflushed && matches!(self.link, Link::Dialing(_)) {
             return;
         }
+        let units = self.queue.iter().map(Bytes::len).sum::<usize>() / LINGER_UNIT;
+        let Ok(_room) = LINGERING.try_acquire_many(units.try_into().unwrap_or(u32::MAX)) else {
+            return;
+        };
         let farewell = async {
             poll_fn(|cx| poll_flush(&mut self.link, &mut self.queue, &mut 0, cx)).await?;
             let Link::Open(socket) = &mut self.link else { unreachable!("it was flushed") };

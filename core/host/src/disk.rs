@@ -42,7 +42,8 @@ impl Disk {
         match *op {
             DiskOp::List => return self.list(),
             DiskOp::Read { file, offset, len } => {
-                let handle = self.open(file)?;
+                // Not a kept handle, which could outlast a purge on another lane.
+                let handle = private().open(self.folders.path(file))?;
                 let left = handle.metadata()?.len().saturating_sub(offset);
                 let mut bytes = vec![0; left.min(len as u64) as usize];
                 handle.read_exact_at(&mut bytes, offset)?;
@@ -54,11 +55,8 @@ impl Disk {
                     logs.filter(|(file, _)| matches!(file, File::Log(_)))
                         .for_each(|(_, full)| uncache(&full));
                 }
-                private()
-                    .create(true)
-                    .truncate(true)
-                    .open(self.folders.path(file))?
-                    .set_len(len)?;
+                // In one step, as a job that is repeated may find its log named in the manifest.
+                private().create(true).open(self.folders.path(file))?.set_len(len)?;
             }
             DiskOp::Write { file, offset, ref bytes } => {
                 self.open(file)?.write_all_at(bytes, offset)?;

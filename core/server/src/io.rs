@@ -147,7 +147,8 @@ pub enum DiskOp {
         offset: u64,
         len: usize,
     },
-    /// Makes the file, or empties it, then sets its length. The content reads as zeros.
+    /// Makes the file if it is missing, and sets its length. The content reads as zeros, since a
+    /// length above zero is given only to a file that was never written.
     Create {
         file: File,
         len: u64,
