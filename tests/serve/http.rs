@@ -243,6 +243,17 @@ fn browsers_and_oversize_requests_are_refused() {
 }
 
 #[test]
+fn idle_connections_do_not_hold_off_a_health_probe() {
+    let (ensemble, _) = started(ensemble(1, &format!("{HTTP}admin.idleTimeout=3600000")));
+    let http = admin(&ensemble, 0);
+    for greeting in ["", "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n"] {
+        let idle: Vec<_> = (0..100).map(|_| TcpStream::connect(http).unwrap()).collect();
+        idle.iter().for_each(|mut socket| drop(socket.write_all(greeting.as_bytes())));
+        assert_eq!(get(http, "/health", "").0, 200);
+    }
+}
+
+#[test]
 fn trouble_with_http_never_stops_a_server() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap();

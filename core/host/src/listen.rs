@@ -54,7 +54,7 @@ impl Listeners {
         let for_peers = (spare / 4).min(2048);
         let door = |tls: &Option<Tls>, permits| Door {
             inbox: inbox.clone(),
-            backlog: settings.backlog,
+            backlog: settings.config.listen_backlog.unwrap_or(4096),
             tls: tls.clone(),
             permits: Arc::new(Semaphore::new(permits)),
             per_address: usize::MAX,

@@ -21,7 +21,6 @@ pub struct Settings {
     pub(crate) log_dir: PathBuf,
     /// Whether imported data must have the digest that Apache recorded.
     pub(crate) check_digest: bool,
-    pub(crate) backlog: i32,
     pub(crate) http: HttpKeys,
     pub(crate) client_tls: Option<Tls>,
     pub(crate) quorum_tls: Option<Tls>,
@@ -44,7 +43,8 @@ impl Settings {
             keys.take("dataDir", folder)?.ok_or(ConfigError("dataDir is not set".into()))?;
         let log_dir = keys.take("dataLogDir", folder)?.unwrap_or(data_dir.clone());
         let config = Config::from_properties(&mut keys, data_dir.as_ref(), &read)?;
-        let backlog = keys.number("clientPortListenBacklog", -1..=i32::MAX)?.filter(|&n| n > 0);
+        let listen_backlog =
+            keys.number("clientPortListenBacklog", -1..=i32::MAX)?.filter(|&n| n > 0);
         let client_tls = TlsKeys::for_clients(&mut keys)?;
         let quorum_tls = TlsKeys::for_servers(&mut keys)?;
         let check_digest = keys.flag("digest.enabled", true)?;
@@ -61,10 +61,9 @@ impl Settings {
             zoo_cfg: zoo_cfg.map(Path::to_owned),
             data_dir: PathBuf::from(&data_dir),
             log_dir: PathBuf::from(&log_dir),
-            config: Config { data_dir, log_dir, ..config },
+            config: Config { listen_backlog, data_dir, log_dir, ..config },
             check_digest,
             http,
-            backlog: backlog.unwrap_or(4096),
             client_tls: secure_clients.then(|| client_tls.load()).transpose()?,
             quorum_tls: ssl_quorum.then(|| quorum_tls.load()).transpose()?,
         })

@@ -14,8 +14,13 @@ use crate::{small_server, steps};
 const SUBMIT: u8 = 11;
 const PROPOSE: u8 = 12;
 
+/// The top bit of the first byte turns reconfiguration on.
 pub fn run(input: &[u8]) {
-    let mut ensemble = Ensemble::on(vec![Disk::default(); 3], small_server);
+    let mut ensemble = Ensemble::on(vec![Disk::default(); 3], |config| {
+        small_server(config);
+        config.reconfig_enabled = input.first() >= Some(&128);
+        config.super_digest = Some("super:digest".into());
+    });
     let mut strangers = Vec::new();
     for (kind, choice, bytes) in steps(input) {
         let payload = with_checksum(bytes);

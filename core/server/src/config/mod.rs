@@ -62,7 +62,9 @@ pub struct Config {
     pub x509_super_user: Option<String>,
     /// If not empty, a connection must log in by one of these schemes before it is served.
     pub required_auth: Vec<String>,
-    /// `dataDir` and `dataLogDir`, only for the four-letter words to show.
+    /// `clientPortListenBacklog`, `dataDir` and `dataLogDir`. The host acts on them, and the
+    /// four-letter words show them.
+    pub listen_backlog: Option<i32>,
     pub data_dir: String,
     pub log_dir: String,
     /// The four-letter words to answer beside `srvr`, or `*`.
@@ -169,6 +171,7 @@ impl Default for Config {
             required_auth: Vec::new(),
             data_dir: String::new(),
             log_dir: String::new(),
+            listen_backlog: None,
             words: Vec::new(),
             limits: Limits::default(),
         }

@@ -89,7 +89,7 @@ impl Report<'_> {
         put("maxClientCnxns", &config.limits.max_connections_per_address)?;
         put("minSessionTimeout", &config.min_session_timeout.as_millis())?;
         put("maxSessionTimeout", &config.max_session_timeout.as_millis())?;
-        put("clientPortListenBacklog", &-1)?;
+        put("clientPortListenBacklog", &config.listen_backlog.unwrap_or(-1))?;
         put("serverId", &config.id)?;
         let Some(membership) = &status.membership else { return Ok(()) };
         put("initLimit", &config.init_limit)?;
