@@ -146,9 +146,19 @@ impl Item {
 
 impl Parser {
     fn new(header: &[u8]) -> Result<Parser, String> {
-        let expected = format!("expected a header such as {{\"zoosim_history\":{VERSION}}}");
-        let value: serde_json::Value = parse(header).map_err(|why| format!("{expected}: {why}"))?;
+        let expected =
+            format!("expected a header such as {{\"zoosim_history\":{VERSION}}}, on one line");
+        let value: serde_json::Value =
+            parse(header).map_err(|why| match header.contains(&b'\r') {
+                true => "lines end in CR alone; save the file with LF or CRLF".into(),
+                false => format!("{expected}: {why}"),
+            })?;
         let version = value.get("zoosim_history").ok_or(expected)?;
+        if !version.is_u64() {
+            return Err(format!(
+                "`zoosim_history` is {version}, not a whole number such as {VERSION}"
+            ));
+        }
         if version != VERSION {
             return Err(format!(
                 "the format has version {version}, and this build reads {VERSION}"

@@ -30,6 +30,8 @@ fn errors_name_the_line_and_the_cause() {
     let (_, text) = sample();
     let cases = [
         ("\"zoosim_history\":1", "\"zoosim_history\":2", "line 1: the format has version 2"),
+        ("history\":1", "history\":\"1\"", "line 1: `zoosim_history` is \"1\", not a whole number"),
+        (&text, &text.replace('\n', "\r"), "line 1: lines end in CR alone"),
         ("zoosim_history", "history", "line 1: expected a header"),
         ("enforce_quota", "quota", "line 1: unknown field `quota`"),
         ("addWatch", "watch", "line 6: unknown variant `watch`"),
