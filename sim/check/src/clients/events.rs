@@ -38,7 +38,7 @@ impl Audit<'_, '_> {
                 return self.explain(missing, got, &self.owed[passed..]);
             }
         }
-        got.first().map_or(Ok(()), |&extra| Err(self.false_event(extra)))
+        got.first().map_or(Ok(()), |&extra| Err(self.false_event(extra, None)))
     }
 
     /// All but those of a setWatches whose reply was lost, and with it its place in the order.
@@ -98,7 +98,8 @@ impl Audit<'_, '_> {
         if let Some(next) = next
             && !later.iter().any(|owed| owed.need != Need::Forbidden && self.is(owed, next.1))
         {
-            return Err(self.false_event(next));
+            // After the last reply `owed` is cut short, so `next` is false only if `missing` is true.
+            return Err(self.false_event(next, missing.due.is_none().then_some(missing)));
         }
         let wanted = self.event(missing);
         let overtaken = |(_, event): &&Got| event.zxid == missing.zxid && self.is(missing, event);
@@ -118,7 +119,7 @@ impl Audit<'_, '_> {
         Err(self.complain(property, message, Some(missing), next))
     }
 
-    fn false_event(&self, got @ (_, event): Got) -> Box<Complaint> {
+    fn false_event(&self, got @ (_, event): Got, instead_of: Option<&Owed>) -> Box<Complaint> {
         let hidden = self.owed.iter().find(|o| o.need == Need::Forbidden && self.is(o, event));
         let refused_multi = self.change(event.zxid).is_some_and(|step| {
             matches!(step.action, Action::Write { op, refused: Some(_) }
@@ -129,7 +130,8 @@ impl Audit<'_, '_> {
             None if refused_multi => (C10, "that multi failed"),
             None => (C17, "no change of that kind met a watch"),
         };
-        self.complain(property, format!("The event {event} came, though {why}."), hidden, Some(got))
+        let message = format!("The event {event} came, though {why}.");
+        self.complain(property, message, hidden.or(instead_of), Some(got))
     }
 
     fn event(&self, owed: &Owed) -> WatchEvent {

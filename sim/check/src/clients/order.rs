@@ -121,7 +121,7 @@ pub fn complete<'h>(
                     Some(place) if place.zxid == zxid => continue,
                     None if op.reply.is_some() && refused.is_some() => continue,
                     None if op.reply.is_none() && done.insert(id) => {
-                        check_real_time(traffic, op, zxid)?
+                        check_unanswered(traffic, op, zxid)?
                     }
                     _ => {
                         let message = format!("{} happened once more, as {zxid}.", op.request);
@@ -134,6 +134,20 @@ pub fn complete<'h>(
         more.push(Step { zxid, action });
     }
     Ok(merge(&steps, more))
+}
+
+/// An unanswered write comes after all that was seen before it was sent, and after all that its
+/// connection sent before it.
+fn check_unanswered(traffic: &Traffic, write: &Op, zxid: Zxid) -> Result<(), Violation> {
+    check_real_time(traffic, write, zxid)?;
+    let Some(earlier) = traffic.connection(write).last_place.filter(|it| it.zxid >= zxid) else {
+        return Ok(());
+    };
+    let message = format!(
+        "{} was given {zxid}, though an earlier request of its session was at {}.",
+        write.request, earlier.zxid
+    );
+    Err(traffic.violation(C3, message, [write.sent, earlier.record]))
 }
 
 /// All that clients were shown is in the servers' order.

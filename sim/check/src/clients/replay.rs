@@ -59,14 +59,17 @@ impl<'t, 'h> Replay<'t, 'h> {
         refused: Option<ErrorCode>,
     ) -> Result<(), Mismatch> {
         let asker = self.asker(op, refused);
+        let has_ended = || self.model.ended(asker.session).is_some();
         let excused = match refused {
-            None => false,
-            Some(_) if self.model.ended(asker.session).is_some() => true,
             // An expiry that removes nothing leaves no trace to infer it from.
-            Some(ErrorCode::SessionExpired) => self.traffic.history.transactions.is_none(),
+            Some(ErrorCode::SessionExpired) => {
+                has_ended() || self.traffic.history.transactions.is_none()
+            }
             // A resume moves the session even if its answer never reaches the client.
-            Some(ErrorCode::SessionMoved) => self.traffic.resumed.contains(&asker.session),
-            Some(_) => false,
+            Some(ErrorCode::SessionMoved) => {
+                has_ended() || self.traffic.resumed.contains(&asker.session)
+            }
+            _ => false,
         };
         if excused {
             return Ok(());

@@ -5,7 +5,8 @@ use foldhash::HashMap;
 use zoosim_wire::{ErrorCode, Request, Zxid};
 
 use super::order::{Action, Step};
-use super::traffic::{Connection, Traffic};
+use super::replay::parts;
+use super::traffic::{Connection, Op, Traffic};
 use crate::Property::*;
 use crate::{Cause, Violation};
 
@@ -22,10 +23,7 @@ pub fn check(traffic: &Traffic, steps: &[Step]) -> Result<(), Violation> {
     for connection in traffic.connections.iter().filter(|connection| !connection.read_only) {
         let Some((record, answer)) = connection.answer else { continue };
         let (asked, given) = (connection.open.handshake.session_id, connection.session);
-        let first = |session| Some(&traffic.connections[*traffic.sessions.get(&session)?.first()?]);
-        let knows_password = first(asked)
-            .and_then(|first| first.answer)
-            .map(|(_, first)| first.password == connection.open.handshake.password);
+        let knows_password = knows_password(traffic, connection);
         let (property, message) = if answer.timeout_ms <= 0 {
             let ended = |zxid: &Zxid| {
                 transactions
@@ -40,7 +38,9 @@ pub fn check(traffic: &Traffic, steps: &[Step]) -> Result<(), Violation> {
             (C13, format!("Session {asked:#x} was said to have expired, though it had not ended."))
         } else if asked == 0 {
             match opens.get(&given) {
-                _ if first(given).is_some_and(|first| first.opened != connection.opened) => {
+                _ if first_grant(traffic, given)
+                    .is_some_and(|first| first.opened != connection.opened) =>
+                {
                     (C1, format!("Session id {given:#x} was given out twice."))
                 }
                 None if transactions.is_some() => {
@@ -66,40 +66,80 @@ pub fn check(traffic: &Traffic, steps: &[Step]) -> Result<(), Violation> {
     Ok(())
 }
 
+fn first_grant<'t, 'h>(traffic: &'t Traffic<'h>, session: i64) -> Option<&'t Connection<'h>> {
+    Some(&traffic.connections[*traffic.sessions.get(&session)?.first()?])
+}
+
+/// `None` unless the handshake asks for a session that was granted.
+fn knows_password(traffic: &Traffic, connection: &Connection) -> Option<bool> {
+    let handshake = &connection.open.handshake;
+    let (_, grant) = first_grant(traffic, handshake.session_id)?.answer?;
+    Some(grant.password == handshake.password)
+}
+
 /// Whether the leader that granted a resume must have known of `end`. A deposed one need not.
 fn knew_of(traffic: &Traffic, connection: &Connection, end: Zxid) -> bool {
     let same_epoch = || traffic.first_place(connection).is_some_and(|z| z.epoch() >= end.epoch());
     end <= connection.open.handshake.last_zxid_seen || end <= connection.floor.zxid && same_epoch()
 }
 
+/// The sessions that clients were told had expired, each with a zxid that comes after its end.
+pub fn reported_ends(traffic: &Traffic, steps: &[Step]) -> HashMap<i64, Zxid> {
+    let refusal = |connection: &Connection| {
+        let (record, answer) = connection.answer?;
+        let session = connection.open.handshake.session_id;
+        let first = first_grant(traffic, session).filter(|first| !first.read_only)?;
+        let was_known = first.answer?.0 < connection.opened && knows_password(traffic, connection)?;
+        // Apache tells of an expiry before it has proposed it.
+        (answer.timeout_ms <= 0 && was_known && !traffic.history.settings.apache)
+            .then_some((record, session))
+    };
+    let mut refusals: Vec<_> = traffic.connections.iter().filter_map(refusal).collect();
+    refusals.sort_unstable();
+    let (mut refusals, mut ends) = (refusals.into_iter().peekable(), HashMap::default());
+    for &Step { zxid, action } in steps {
+        let Action::Write { op, refused } = action else { continue };
+        let op = &traffic.ops[op];
+        while let Some((_, session)) = refusals.next_if(|&(record, _)| record < op.sent) {
+            ends.entry(session).or_insert(zxid);
+        }
+        if refused == Some(ErrorCode::SessionExpired) {
+            ends.entry(traffic.connection(op).session).or_insert(zxid);
+        }
+    }
+    ends
+}
+
 /// The zxid by which each session is known to have ended. Nothing of it succeeds later.
 fn ends(traffic: &Traffic, steps: &[Step]) -> Result<HashMap<i64, Zxid>, Violation> {
-    let (mut ends, history) = (HashMap::default(), traffic.history);
+    let is_apache = traffic.history.settings.apache;
+    let reported = match traffic.history.transactions {
+        Some(_) => HashMap::default(),
+        None => reported_ends(traffic, steps),
+    };
+    let mut ends = reported.clone();
     for &Step { zxid, action } in steps {
+        let mut end = |session| {
+            _ = ends.entry(session).and_modify(|end| *end = zxid.min(*end)).or_insert(zxid)
+        };
         let (op, refused) = match action {
             Action::Expire { session } => {
-                ends.entry(session).or_insert(zxid);
+                end(session);
                 continue;
             }
             Action::Write { op, refused } => (&traffic.ops[op], refused),
             // Apache closes the connection some time after it applies the end.
-            Action::Read { op } if !history.settings.apache => {
-                (&traffic.ops[op], traffic.ops[op].refused())
-            }
+            Action::Read { op } if !is_apache => (&traffic.ops[op], traffic.ops[op].refused()),
             _ => continue,
         };
         let connection = traffic.connection(op);
         let session = connection.session;
         match (op.request, refused) {
-            (Request::CloseSession, None) => drop(ends.entry(session).or_insert(zxid)),
-            (_, Some(ErrorCode::SessionExpired))
-                if history.transactions.is_none() && op.request.is_write() =>
-            {
-                ends.entry(session).or_insert(zxid);
-            }
+            (Request::CloseSession, None) => end(session),
             (Request::Ping, _) | (_, Some(_)) => {}
             (request, None) => {
-                if let Some(end) = ends.get(&session).filter(|_| !connection.read_only) {
+                let end = ends.get(&session).filter(|&&end| end <= zxid && !connection.read_only);
+                if let Some(end) = end {
                     let message = format!(
                         "{request} succeeded at {zxid}, though session {session:#x} had ended at {end}."
                     );
@@ -107,6 +147,30 @@ fn ends(traffic: &Traffic, steps: &[Step]) -> Result<HashMap<i64, Zxid>, Violati
                 }
             }
         }
+        if !reported.is_empty() && !is_apache {
+            check_owners_live(traffic, op, &reported)?;
+        }
     }
     Ok(ends)
+}
+
+/// No `Stat` names an owner that has ended. The replay sees to that only where it is shown the end.
+fn check_owners_live(
+    traffic: &Traffic,
+    op: &Op,
+    ends: &HashMap<i64, Zxid>,
+) -> Result<(), Violation> {
+    let Some((_, reply)) = op.reply else { return Ok(()) };
+    for (request, result) in parts(op.request, &reply.result) {
+        if let Some(owner) = result.ok().and_then(|it| Some(it.stat()?.ephemeral_owner))
+            && let Some(end) = ends.get(&owner).filter(|&&end| owner != 0 && end <= reply.zxid)
+        {
+            let message = format!(
+                "{request} shows an ephemeral at {}, though its session {owner:#x} had ended by {end}.",
+                reply.zxid
+            );
+            return Err(traffic.violation(C12, message, op.records()));
+        }
+    }
+    Ok(())
 }

@@ -38,6 +38,8 @@ pub struct Connection<'h> {
     pub read_only: bool,
     pub logins: Vec<Login>,
     pub ops: Vec<OpId>,
+    /// That of its last reply which has one. Its unanswered writes were all sent later.
+    pub last_place: Option<Seen>,
     pub events: Vec<(RecordId, &'h WatchEvent)>,
     pub closed: Option<(RecordId, ClosedBy)>,
     /// Requests that await a reply.
@@ -168,6 +170,7 @@ impl<'h> Traffic<'h> {
             read_only: false,
             logins: Vec::new(),
             ops: Vec::new(),
+            last_place: None,
             events: Vec::new(),
             closed: None,
             waiting: VecDeque::new(),
@@ -249,6 +252,7 @@ impl<'h> Traffic<'h> {
             }
             _ => {}
         }
+        connection.last_place = op.place().or(connection.last_place);
         Ok(op.place())
     }
 

@@ -20,6 +20,9 @@ pub use acl::{Credentials, Login};
 pub use paths::{PathId, Paths, ROOT};
 pub use write::remember;
 
+/// The node that shows the membership.
+pub const CONFIG: &[u8] = b"/zookeeper/config";
+
 pub type Answer = Result<Response, ErrorCode>;
 
 /// Who asks, and what the servers made of it.
@@ -122,7 +125,7 @@ pub struct Model<'h> {
 }
 
 static EMPTY: Blob = Blob::EMPTY;
-static NULL: Blob = Blob::NULL;
+pub static NO_DATA: Blob = Blob::NULL;
 
 impl Node<'_> {
     fn new(data: &Blob, acl: AclId, kind: Kind, zxid: Zxid) -> Node<'_> {
@@ -161,7 +164,7 @@ impl<'h> Model<'h> {
     pub fn new(settings: &'h Settings, complete: bool) -> Model<'h> {
         let mut paths = Paths::new();
         let [system, config, quota_root] =
-            ["/zookeeper", "/zookeeper/config", "/zookeeper/quota"].map(|p| paths.id(p.as_bytes()));
+            [b"/zookeeper", CONFIG, b"/zookeeper/quota"].map(|path| paths.id(path));
         let mut model = Model {
             settings,
             complete,
@@ -183,7 +186,7 @@ impl<'h> Model<'h> {
         model.put(system, Some(Node { children: 2, ..plain }));
         model.put(quota_root, Some(plain));
         // Null stands for a text that is not known.
-        model.put(config, Some(Node { data: &NULL, acl: AclId(1), aversion: -1, ..plain }));
+        model.put(config, Some(Node { data: &NO_DATA, acl: AclId(1), aversion: -1, ..plain }));
         model
     }
 

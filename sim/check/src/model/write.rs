@@ -10,7 +10,7 @@ use zoosim_wire::{
     OpResult, Request, Response, Zxid, path, perms,
 };
 
-use super::{AclId, Answer, Asker, Effect, Kind, Model, NULL, Node, OPEN, PathId, Undo};
+use super::{AclId, Answer, Asker, CONFIG, Effect, Kind, Model, NO_DATA, Node, OPEN, PathId, Undo};
 
 const MAX_TTL: i64 = (1 << 40) - 1;
 
@@ -52,7 +52,10 @@ impl<'h> Model<'h> {
                 self.end_session(zxid, asker.session);
                 Ok(Response::Empty)
             }
-            _ if self.ended(asker.session).is_some() => Err(SessionExpired),
+            // Any other refusal will do as well, if it is true.
+            _ if self.ended(asker.session).is_some() && asker.refused.is_none() => {
+                Err(SessionExpired)
+            }
             // The leader may not have applied the earlier steps' use of a quota.
             Request::Multi { ops } => self.multi(Asker { applied: None, ..asker }, ops, seen),
             Request::Reconfig { version, .. } => self.reconfig(asker, *version, seen),
@@ -84,7 +87,7 @@ impl<'h> Model<'h> {
     pub fn set_membership(&mut self, zxid: Zxid, text: Option<&'h Blob>) {
         self.begin(zxid);
         let node = *self.node(self.config).expect("system nodes cannot be deleted");
-        let node = Node { data: text.unwrap_or(&NULL), mzxid: zxid, ..node };
+        let node = Node { data: text.unwrap_or(&NO_DATA), mzxid: zxid, ..node };
         self.change(self.config, node, EventType::NodeDataChanged);
     }
 
@@ -212,7 +215,7 @@ impl<'h> Model<'h> {
     /// Whether a change of membership can be made is for the leader to know.
     fn reconfig(&mut self, asker: Asker, version: i64, seen: Option<&'h Response>) -> Answer {
         require(self.settings.reconfig_enabled, ReconfigDisabled)?;
-        let (_, node) = self.find(b"/zookeeper/config")?;
+        let (_, node) = self.find(CONFIG)?;
         let allowed = self.authorize(asker, &node, perms::WRITE);
         match (asker.refused, self.membership()) {
             (

@@ -13,6 +13,10 @@ fn broken(history: &History) -> Option<Property> {
     }
 }
 
+fn clients_alone(script: &str) -> History {
+    History { transactions: None, ..history(script, Settings::default()) }
+}
+
 /// `expected` is the verdict with the servers' list of transactions, and then without it.
 #[track_caller]
 fn check_with(settings: Settings, expected: [Option<Property>; 2], script: &str) {
@@ -45,6 +49,12 @@ cases! {
     refusal_that_was_untrue: C1, "
         a create /x -> /x @10
         b delete /x -> NoNode @11";
+    refusal_that_was_untrue_after_an_expiry: C1, "
+        a create /x -> /x @10
+        a create /e -e -> /e @11
+        expire a @12
+        b ls / -> x zookeeper @12
+        a delete /x -> NoNode @13";
 
     two_writes_with_one_zxid: C2, "
         a create /x
@@ -67,6 +77,11 @@ cases! {
         a create /x
         a -> x zookeeper @10
         a -> /x @10";
+    unknown_writes_of_one_connection_change_places: C3, "
+        a create /x hi @11
+        a create /y yo @10
+        b get /x -> hi v0 c11 m11 @11
+        b get /y -> yo v0 c10 m10 @11";
 
     stale_read_is_legal: None, "
         a create /x -> /x @10
@@ -319,6 +334,69 @@ fn unknown_write_lands_after_a_later_one() {
 }
 
 #[test]
+fn unknown_write_lands_before_an_earlier_read() {
+    let script = "
+        a ls /
+        a create /x @10
+        a -> x zookeeper @10";
+    check_with(Settings::default(), [Some(C3), Some(C4)], script);
+}
+
+#[test]
+fn session_lives_on_after_its_client_was_told_that_it_had_expired() {
+    let start = "a create /e hi -e -> /e @10 \n";
+    let told = ["b refused a \n c create /y -> /y @12", "a create /y -> SessionExpired @12"];
+    let signs_of_life = [
+        (C12, "c get /e -> hi v0 c10 m10 o1 @12"),
+        (C12, "a create /x -> /x @13"),
+        (C4, "a create /x @13 \n c ls /x -> none @13"),
+    ];
+    for told in told {
+        check(None, &format!("{start} expire a @11 \n {told} \n c get /e -> NoNode @12"));
+        for (property, sign) in signs_of_life {
+            let alone = clients_alone(&format!("{start} {told} \n {sign}"));
+            assert_eq!(broken(&alone), Some(property), "{told}, {sign}");
+        }
+    }
+}
+
+#[test]
+fn no_expiry_explains_the_loss_of_an_ephemeral_whose_session_then_resumes() {
+    let script = "
+        a create /e -e -> /e @10
+        expire a @11
+        c ls / -> zookeeper @11
+        b resumes a
+        b ping -> ok @11";
+    check_with(Settings::default(), [Some(C13), Some(C4)], script);
+}
+
+/// In a long history, a first guess that fails where nothing is in doubt counts as a proof.
+#[test]
+fn doubts_that_a_first_guess_overlooks_raise_no_alarm() {
+    let acl_replaced_unseen = "
+        a create /x -acl=30 -> /x @10
+        b delete /x @11
+        b create /x @12
+        d resumes b
+        d create /y -> /y @13
+        c watch / -> ok @13
+        a delete /x -> ok @14
+        c event NodeDeleted /x @14";
+    let node_named_only_in_a_failed_multi = "
+        a create /x -> /x @10
+        a create /q -> /q @11
+        b create /q/n -s @12
+        a multi set /x; set /q/n0000000000; set /y -> Ok; Ok; NoNode @13";
+    for script in [acl_replaced_unseen, node_named_only_in_a_failed_multi] {
+        check(None, script);
+        let long = clients_alone(&("a ping -> ok @1 \n".repeat(40_000) + script));
+        let verdict = zoosim_check::check(&long);
+        assert!(!matches!(verdict, Verdict::Broken(_)), "{verdict:?}");
+    }
+}
+
+#[test]
 fn only_servers_know_that_a_session_had_not_expired() {
     check_with(Settings::default(), [Some(C13), None], "a ping -> ok @1 \n b refused a");
 }
@@ -346,9 +424,8 @@ fn long_run_of_unseen_transactions_is_inferred() {
     let script = phases.concat();
     check(None, &script);
 
-    let too_many = history(&script.replace("0000000016", "0000000017"), Settings::default());
-    let verdict = zoosim_check::check(&History { transactions: None, ..too_many });
-    assert!(!matches!(verdict, Verdict::Held));
+    let too_many = clients_alone(&script.replace("0000000016", "0000000017"));
+    assert_ne!(zoosim_check::check(&too_many), Verdict::Held);
 }
 
 #[test]

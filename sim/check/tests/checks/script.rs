@@ -74,9 +74,10 @@ pub fn history(text: &str, settings: Settings) -> History {
     let lines = || text.lines().map(str::trim).filter(|line| !line.is_empty());
     let mut script = Script::default();
     // Sessions are opened first, with the zxids from 1 on.
-    let opened = |name: &&str| name.len() == 1 && !text.contains(&format!("{name} resumes"));
-    for name in lines().filter_map(|line| line.split(' ').next()).filter(opened) {
-        if !script.connections.contains_key(name) && !text.contains(&format!("{name} refused")) {
+    let resumes =
+        |name| ["resumes", "refused"].iter().any(|it| text.contains(&format!("{name} {it}")));
+    for name in lines().filter_map(|line| line.split(' ').next()).filter(|name| name.len() == 1) {
+        if !script.connections.contains_key(name) && !resumes(name) {
             let session = script.connections.len() as i64 + 1;
             script.connect(name, 0, session);
             script

@@ -1,6 +1,8 @@
 //! Simulated histories, checked as if only the clients had been recorded.
 
-use zoosim_check::{Entry, History, Verdict, check};
+use std::collections::BTreeMap;
+
+use zoosim_check::{Entry, History, Record, Verdict, check};
 use zoosim_search::{Source, Trial};
 use zoosim_wire::{Blob, ErrorCode, Response, StrList};
 use zoosim_world::Options;
@@ -21,6 +23,29 @@ fn clients_alone_raise_no_false_alarm() {
         }
     }
     assert!(held >= 196, "only {held} of 200 were decided");
+}
+
+/// A history stays valid if it ends early, and if connections lose their last replies and events.
+#[test]
+fn knowing_less_raises_no_false_alarm() {
+    let source = Source::open("swarm").unwrap();
+    for seed in 0..60 {
+        let options = Options { history: true, ..Options::default() };
+        let mut history = Trial::run(&source, seed, None, options).outcome.history.unwrap();
+        history.records.truncate(history.records.len() * (1 + seed as usize % 4) / 5);
+        let mut lost = BTreeMap::new();
+        history.records.reverse();
+        history.records.retain(|Record { connection, entry, .. }| {
+            let count = lost.entry(*connection).or_insert(0);
+            let is_lost =
+                matches!(entry, Entry::Reply(_) | Entry::Event(_)) && *count < connection % 4;
+            *count += u64::from(is_lost);
+            !is_lost
+        });
+        history.records.reverse();
+        let verdict = check(&History { transactions: None, ..history });
+        assert!(!matches!(verdict, Verdict::Broken(_)), "seed {seed}: {verdict:?}");
+    }
 }
 
 /// Fifty clients that leave whole pipelines of writes unanswered.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use zoosim_wire::ErrorCode::{BadVersion, NoNode, NodeExists, NotEmpty};
 use zoosim_wire::EventType::{self, *};
 use zoosim_wire::{
@@ -16,7 +16,7 @@ use crate::clients::order::Step;
 use crate::clients::replay::{Part, parts, subject};
 use crate::clients::traffic::{RecordId, Traffic};
 use crate::clients::watches::NO_ZXID;
-use crate::model::{Effect, PathId, Paths};
+use crate::model::{CONFIG, Effect, PathId, Paths};
 
 /// A place in the order. `true` is just after the transaction, where its readers are.
 pub type Place = (Zxid, bool);
@@ -62,6 +62,11 @@ pub struct Hint<'h> {
 }
 
 impl Hint<'_> {
+    /// One that says nothing of the data.
+    pub fn bare(path: PathId, kind: EventType, record: RecordId) -> Self {
+        Hint { path, kind, length: None, data: None, record }
+    }
+
     pub fn fits(&self, effect: &Effect) -> bool {
         (effect.path, effect.kind) == (self.path, self.kind) && self.fits_data(effect.data)
     }
@@ -97,14 +102,19 @@ struct Gatherer<'a, 'h> {
 }
 
 impl<'h> Clues<'h> {
-    pub fn gather(traffic: &Traffic<'h>, steps: &[Step], paths: &mut Paths) -> Clues<'h> {
+    pub fn gather(
+        traffic: &Traffic<'h>,
+        steps: &[Step],
+        guarded: HashSet<PathId>,
+        paths: &mut Paths,
+    ) -> Clues<'h> {
         let mut explained = Vec::<(Zxid, Zxid)>::new();
         for &Step { zxid, .. } in steps.iter().filter(|step| !step.is_read()) {
             let run = explained.pop_if(|(_, last)| last.0 + 1 == zxid.0);
             explained.push((run.map_or(zxid, |(first, _)| first), zxid));
         }
         let mut gatherer = Gatherer {
-            clues: Clues { silence: Silence::gather(traffic, paths), ..Clues::default() },
+            clues: Clues { silence: Silence::gather(traffic, guarded, paths), ..Clues::default() },
             paths,
             explained,
             owners: HashMap::default(),
@@ -133,10 +143,7 @@ impl<'h> Clues<'h> {
         }
         for &(record, event) in traffic.connections.iter().flat_map(|c| &c.events) {
             let path = gatherer.paths.id(event.path.bytes());
-            gatherer.hint(
-                event.zxid,
-                Hint { path, kind: event.kind, length: None, data: None, record },
-            );
+            gatherer.hint(event.zxid, Hint::bare(path, event.kind, record));
         }
         gatherer.finish()
     }
@@ -191,6 +198,11 @@ impl<'h> Clues<'h> {
     }
 }
 
+/// How many children a node has ever had. `cversion` counts their deletes too.
+pub fn births(cversion: i32, children: i32) -> i32 {
+    cversion.wrapping_add(children) / 2
+}
+
 pub fn sequence_number(name: &[u8]) -> Option<i32> {
     str::from_utf8(name.last_chunk::<10>()?).ok()?.parse().ok()
 }
@@ -242,8 +254,7 @@ impl<'h> Gatherer<'_, 'h> {
             }
             _ => {
                 // The model does not follow the membership, nor the usage under /zookeeper/quota.
-                let text =
-                    subject(part).map(Blob::bytes).filter(|text| *text != b"/zookeeper/config");
+                let text = subject(part).map(Blob::bytes).filter(|text| *text != CONFIG);
                 if let Some(text) = text.filter(|text| zoosim_wire::path::validate(text).is_ok()) {
                     let path = self.paths.id(text);
                     self.about(path, part, session, !text.starts_with(b"/zookeeper/"));
@@ -300,7 +311,7 @@ impl<'h> Gatherer<'_, 'h> {
         }
         let Some(stat) = response.stat() else { return };
         self.note(path, Fact::Stat(stat));
-        let bare = |kind| Hint { path, kind, length: None, data: None, record: self.record };
+        let bare = |kind| Hint::bare(path, kind, self.record);
         let (created, children) = (bare(NodeCreated), bare(NodeChildrenChanged));
         let mut written = if stat.version == 0 { created } else { bare(NodeDataChanged) };
         if plain {

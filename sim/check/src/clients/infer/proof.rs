@@ -6,38 +6,50 @@ use std::cmp::Reverse;
 use foldhash::HashSet;
 use zoosim_wire::{Blob, Container, EventType, Request, Response, Stat, Zxid};
 
+use super::case::Case;
 use super::clues::{Clue, Clues, Fact, Hint};
 use super::sketch::Sketch;
-use super::suspects::{Suspects, steps_of};
+use super::suspects::{Suspect, Suspects, steps_of, value};
 use crate::Property::*;
-use crate::clients::order::{Action, Step};
+use crate::clients::order::{self, Action, Step};
 use crate::clients::replay::{parts, subject};
 use crate::clients::traffic::Traffic;
 use crate::model::{PathId, Paths};
 use crate::{Entry, Violation};
 
-pub struct Prover<'a> {
-    pub traffic: &'a Traffic<'a>,
-    pub answered: &'a [Step<'a>],
-    pub suspects: &'a Suspects,
-    pub clues: &'a Clues<'a>,
-    pub paths: &'a Paths,
+pub fn check(case: &Case, paths: &Paths) -> Result<(), Violation> {
+    let Case { traffic, answered, suspects, clues, .. } = case;
+    let prover = Prover { traffic, answered, suspects, clues, paths };
+    for (&zxid, hints) in &clues.hints {
+        hints.iter().try_for_each(|hint| prover.check_hint(zxid, hint))?;
+    }
+    for (path, timeline) in clues.timelines() {
+        prover.check_timeline(path, timeline)?;
+        prover.check_versions(path, timeline)?;
+        prover.check_presence(path, timeline)?;
+        prover.check_listings(path)?;
+    }
+    (0..answered.len()).try_for_each(|index| prover.check_value(index))
+}
+
+/// The unanswered writes of a session keep their order, as far as reads give their zxids away.
+pub fn check_session_order(case: &Case) -> Result<(), Violation> {
+    let step = |(suspect, zxid): (&Suspect, &Option<Zxid>)| {
+        Some(Step { zxid: (*zxid)?, action: suspect.action()? })
+    };
+    let seen = case.suspects.all.iter().zip(&case.seen_at).filter_map(step);
+    order::check_owners(case.traffic, &order::merge(&[], seen.collect()))
+}
+
+struct Prover<'a> {
+    traffic: &'a Traffic<'a>,
+    answered: &'a [Step<'a>],
+    suspects: &'a Suspects,
+    clues: &'a Clues<'a>,
+    paths: &'a Paths,
 }
 
 impl Prover<'_> {
-    pub fn check(&self) -> Result<(), Violation> {
-        for (&zxid, hints) in &self.clues.hints {
-            hints.iter().try_for_each(|hint| self.check_hint(zxid, hint))?;
-        }
-        for (path, timeline) in self.clues.timelines() {
-            self.check_timeline(path, timeline)?;
-            self.check_versions(path, timeline)?;
-            self.check_presence(path, timeline)?;
-            self.check_listings(path)?;
-        }
-        (0..self.answered.len()).try_for_each(|index| self.check_value(index))
-    }
-
     /// A node exists from its `czxid` up to each `Stat` that gives that.
     fn check_presence(&self, path: PathId, timeline: &[Clue]) -> Result<(), Violation> {
         let mut absent = None::<&Clue>;
@@ -168,12 +180,12 @@ impl Prover<'_> {
     /// A change that no reply accounts for needs a suspect.
     fn check_hint(&self, zxid: Zxid, hint: &Hint) -> Result<(), Violation> {
         let writes = |step: &Request| value(step) == hint.data;
-        let could = |id: usize| match self.suspects.all[id].action {
+        let could = |id: usize| match self.suspects.all[id].write() {
             _ if self.suspects.all[id].before <= zxid => false,
-            Some(Action::Write { op, .. }) => {
+            Some(op) => {
                 hint.data.is_none() || steps_of(self.traffic.ops[op].request).iter().any(writes)
             }
-            _ => matches!(hint.kind, EventType::NodeDeleted | EventType::NodeChildrenChanged),
+            None => matches!(hint.kind, EventType::NodeDeleted | EventType::NodeChildrenChanged),
         };
         let mut lists = self.suspects.near(hint.path, self.paths);
         if lists.any(|list| self.suspects.by(list, zxid).any(could)) {
@@ -225,14 +237,5 @@ impl Prover<'_> {
             }
         }
         Ok(())
-    }
-}
-
-/// The data that a step gives its node.
-fn value(step: &Request) -> Option<&Blob> {
-    match step {
-        Request::SetData { data, .. } => Some(data),
-        Request::Create(create) => Some(&create.data),
-        _ => None,
     }
 }

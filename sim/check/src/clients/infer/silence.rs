@@ -3,11 +3,10 @@
 
 use foldhash::{HashMap, HashSet};
 use zoosim_wire::{
-    Acl, AclList, Container, Create, ErrorCode, EventType, Request, SetWatches, WatchMode, Zxid,
-    perms,
+    Acl, AclList, Container, ErrorCode, EventType, Request, SetWatches, WatchMode, Zxid, perms,
 };
 
-use super::suspects::steps_of;
+use super::clues::Hint;
 use crate::clients::traffic::{Op, Traffic};
 use crate::model::{PathId, Paths};
 
@@ -67,19 +66,11 @@ fn watches<'h>(op: &Op<'h>) -> Vec<(&'h [u8], Scope, bool)> {
 }
 
 impl Silence {
-    pub fn gather(traffic: &Traffic, paths: &mut Paths) -> Silence {
-        let mut silence = Silence::default();
-        for step in traffic.ops.iter().flat_map(|op| steps_of(op.request)) {
-            if let Request::Create(Create { path, acl, .. }) | Request::SetAcl { path, acl, .. } =
-                step
-                && !acl.is_open()
-            {
-                silence.guarded.insert(paths.id(path.bytes()));
-            }
-        }
+    pub fn gather(traffic: &Traffic, guarded: HashSet<PathId>, paths: &mut Paths) -> Silence {
+        let mut silence = Silence { guarded, ..Silence::default() };
         let closed = AclList::new([Acl::anyone(0)]);
         for connection in &traffic.connections {
-            let Some(last) = traffic.ops_of(connection).rev().find_map(Op::place) else { continue };
+            let Some(last) = connection.last_place else { continue };
             // The connection may have broken amid the events of one transaction.
             let told = connection.events.last().map(|(_, e)| Zxid(e.zxid.0.saturating_sub(1)));
             let last = last.zxid.max(told.unwrap_or_default());
@@ -121,6 +112,18 @@ impl Silence {
         #[expect(clippy::disallowed_methods, reason = "each list is sorted by itself")]
         silence.stretches.values_mut().for_each(|stretches| stretches.sort_unstable());
         silence
+    }
+
+    /// Whether some watch would have reported such a change, and the `hints` of its zxid do not.
+    pub fn is_unreported(
+        &self,
+        (path, kind): (PathId, EventType),
+        hints: &[Hint],
+        zxid: Zxid,
+        paths: &Paths,
+    ) -> bool {
+        !hints.iter().any(|hint| (hint.path, hint.kind) == (path, kind))
+            && self.is_broken_by(path, kind, zxid, paths)
     }
 
     /// Whether some watch would have reported such a change by the transaction `zxid`.

@@ -3,7 +3,7 @@
 
 use zoosim_wire::{Stat, Zxid};
 
-use super::clues::{Clue, Clues, Fact, Place};
+use super::clues::{Clue, Clues, Fact, Place, births};
 use super::suspects::NEVER;
 use crate::model::{Model, Node, PathId};
 
@@ -77,7 +77,7 @@ fn apart(a: i32, b: i32) -> i64 {
 impl Sketch {
     /// Moves past a clue. Returns about how many changes are missing for it to be true.
     pub fn follow(&mut self, clue: &Clue) -> i64 {
-        // These are only likely, so no proof may rest on them.
+        // These are only likely, and `proof` relies on what this returns.
         if let Fact::SetSince(_) | Fact::Numbered(_) = clue.fact {
             return 0;
         }
@@ -108,9 +108,7 @@ impl Sketch {
             Fact::Children(count) => return children(count),
             Fact::HasChildren => return (node.children == Some(0)).into(),
             Fact::Sequence(next) => {
-                return node
-                    .children
-                    .map_or(0, |count| apart(node.cversion.wrapping_add(count) / 2, next));
+                return node.children.map_or(0, |count| apart(births(node.cversion, count), next));
             }
             Fact::Deleted => {
                 let left = children(0);

@@ -4,14 +4,15 @@ use std::ops::Range;
 
 use foldhash::HashMap;
 use zoosim_wire::EventType::{self, *};
-use zoosim_wire::{Blob, Container, CreateMode, Request, Zxid, path};
+use zoosim_wire::{Blob, Container, CreateMode, Request, Stat, Zxid, path};
 
 use super::orphans::{Finder, Orphan};
-use crate::clients::infer::clues::{Clues, Fact, Hint, Place};
-use crate::clients::infer::suspects::{Suspects, steps_of};
-use crate::clients::order::{Action, Step};
-use crate::clients::traffic::{Class, Traffic};
-use crate::model::{PathId, Paths};
+use crate::clients::infer::case::Case;
+use crate::clients::infer::clues::{Clue, Clues, Fact, Hint, Place, sequence_number};
+use crate::clients::infer::suspects::steps_of;
+use crate::clients::order::Step;
+use crate::clients::traffic::Class;
+use crate::model::{NO_DATA, PathId, Paths};
 
 /// An index into `Board::zxids`.
 pub type Slot = u32;
@@ -42,15 +43,34 @@ pub struct Track {
     pub pieces: Vec<PieceId>,
     /// For each of `pieces`, where the last window ends of it and those before it.
     open_until: Vec<Slot>,
-    /// From the zxid that a `Stat` gives for its last change, through where that was seen.
-    still: Vec<(Zxid, Zxid)>,
+    /// Where it did not change.
+    still: Spans,
+    /// Where the node was neither created nor deleted.
+    alive: Spans,
 }
 
-impl Track {
-    /// The zxid of its last change, if it is known not to have changed at `zxid`.
-    fn still_since(&self, zxid: Zxid) -> Option<Zxid> {
-        let next = self.still.get(self.still.partition_point(|&(_, seen)| seen < zxid))?;
-        Some(next.0).filter(|&changed| changed < zxid)
+/// Each runs from after a zxid that a `Stat` gives, through where that was seen.
+#[derive(Default)]
+struct Spans(Vec<(Zxid, Zxid)>);
+
+impl Spans {
+    fn new(clues: &[Clue], stamp: fn(&Stat) -> Zxid) -> Spans {
+        let mut spans = Vec::<(Zxid, Zxid)>::new();
+        for clue in clues {
+            if let Fact::Stat(stat) = clue.fact
+                && stamp(stat) < clue.place.0
+            {
+                spans.pop_if(|last| last.0 == stamp(stat));
+                spans.push((stamp(stat), clue.place.0));
+            }
+        }
+        Spans(spans)
+    }
+
+    /// The start of the one that holds `zxid`.
+    fn since(&self, zxid: Zxid) -> Option<Zxid> {
+        let next = self.0.get(self.0.partition_point(|&(_, seen)| seen < zxid))?;
+        Some(next.0).filter(|&stamp| stamp < zxid)
     }
 }
 
@@ -105,23 +125,16 @@ pub struct Board<'a, 'h> {
     pub paths: &'a Paths,
 }
 
-static NO_DATA: Blob = Blob::NULL;
-
 impl<'a, 'h> Board<'a, 'h> {
-    /// `suspects` must have given an id to each path that they name.
-    pub fn new(
-        traffic: &Traffic<'h>,
-        steps: &[Step],
-        suspects: &Suspects,
-        clues: &'a Clues<'h>,
-        paths: &'a Paths,
-    ) -> Board<'a, 'h> {
+    /// `paths` are those that the case was opened with.
+    pub fn new(case: &'a Case<'_, 'h>, paths: &'a Paths) -> Board<'a, 'h> {
+        let Case { traffic, answered, suspects, clues, .. } = case;
         let (zxids, hints, pieces, tracks, track_ids, orphans) = Default::default();
         let mut board = Board { zxids, hints, pieces, tracks, track_ids, orphans, clues, paths };
-        board.find_gaps(steps, suspects.writes.len());
+        board.find_gaps(answered, suspects.writes.len());
         for &id in &suspects.writes {
             let suspect = &suspects.all[id];
-            let Some(Action::Write { op, .. }) = suspect.action else { continue };
+            let Some(op) = suspect.write() else { continue };
             let window = board.up_to((suspect.after, true))..board.up_to((suspect.before, false));
             let earlier = traffic.ops[..op].iter().rev().take(WIDEST_GAP);
             let beside = earlier.filter(|op| op.class == Class::Write).find_map(|op| op.place());
@@ -228,17 +241,13 @@ impl<'a, 'h> Board<'a, 'h> {
 
     fn track(&mut self, path: PathId, aspect: Aspect) -> usize {
         *self.track_ids.entry((path, aspect)).or_insert_with(|| {
-            let mut still = Vec::<(Zxid, Zxid)>::new();
-            for clue in self.clues.about(path) {
-                let Fact::Stat(stat) = clue.fact else { continue };
-                let changed = if aspect == Aspect::Node { stat.mzxid } else { stat.pzxid };
-                if changed < clue.place.0 {
-                    still.pop_if(|last| last.0 == changed);
-                    still.push((changed, clue.place.0));
-                }
-            }
+            let spans = |stamp| Spans::new(self.clues.about(path), stamp);
+            let (still, alive) = match aspect {
+                Aspect::Node => (spans(|stat| stat.mzxid), spans(|stat| stat.czxid)),
+                Aspect::Births | Aspect::Size => (spans(|stat| stat.pzxid), Spans::default()),
+            };
             let (pieces, open_until) = Default::default();
-            self.tracks.push(Track { path, aspect, pieces, open_until, still });
+            self.tracks.push(Track { path, aspect, pieces, open_until, still, alive });
             self.tracks.len() - 1
         })
     }
@@ -280,7 +289,7 @@ impl<'a, 'h> Board<'a, 'h> {
 
     /// `slots` without those at its end in which the track is known not to have changed.
     pub fn changeable(&self, track: usize, slots: Range<Slot>) -> Range<Slot> {
-        let since = self.tracks[track].still_since(self.zxids[slots.end as usize - 1]);
+        let since = self.tracks[track].still.since(self.zxids[slots.end as usize - 1]);
         slots.start..since.map_or(slots.end, |since| self.up_to((since, true)).max(slots.start + 1))
     }
 
@@ -289,7 +298,12 @@ impl<'a, 'h> Board<'a, 'h> {
         let Piece { window, traces, acts, .. } = &self.pieces[piece as usize];
         let (zxid, hints) = (self.zxids[slot as usize], self.hints[slot as usize]);
         let tells_of = |hint: &Hint, trace: &Trace| {
-            let path = if trace.numbered { self.paths.parent(hint.path) } else { Some(hint.path) };
+            let path = match trace.numbered {
+                true => {
+                    sequence_number(self.paths.name(hint.path)).and(self.paths.parent(hint.path))
+                }
+                false => Some(hint.path),
+            };
             path == Some(trace.path) && hint.kind == trace.kind
         };
         let fits = |hint: &Hint, trace: &Trace| tells_of(hint, trace) && hint.fits_data(trace.data);
@@ -300,8 +314,13 @@ impl<'a, 'h> Board<'a, 'h> {
         };
         let may_change = |&(track, act): &(usize, Act)| {
             let track = &self.tracks[track];
-            let is_sibling = track.aspect == Aspect::Node && act.adds() != 0;
-            is_sibling || matches!(act, Act::Check(_)) || track.still_since(zxid).is_none()
+            match act {
+                Act::Check(_) => true,
+                // On a node's track these stand for its siblings.
+                Act::Add(_) | Act::Number if track.aspect == Aspect::Node => true,
+                Act::Create | Act::Delete(_) if track.alive.since(zxid).is_some() => false,
+                _ => track.still.since(zxid).is_none(),
+            }
         };
         window.contains(&slot)
             && hints.iter().all(|hint| traces.iter().any(|trace| fits(hint, trace)))

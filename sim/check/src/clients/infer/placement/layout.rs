@@ -7,6 +7,9 @@ use std::ops::Range;
 use super::board::{Act, Board, PieceId, Slot};
 use super::survey::Survey;
 
+/// Hinted slots are filled this far ahead of other demands, which build on them.
+const HINTS_AHEAD: Slot = 64;
+
 #[derive(Clone, Copy)]
 pub struct Move {
     pub piece: PieceId,
@@ -189,6 +192,3 @@ impl<'a, 'h> Layout<'a, 'h> {
         }
     }
 }
-
-/// Hinted slots are filled this far ahead of other demands, which build on them.
-const HINTS_AHEAD: Slot = 64;

@@ -13,11 +13,11 @@ mod survey;
 
 use zoosim_wire::Zxid;
 
-use super::clues::Clues;
-use super::search::Choice;
-use super::suspects::Suspects;
+use super::case::{Case, Choice, Guess};
+use crate::clients::Complaint;
 use crate::clients::order::Step;
 use crate::clients::replay::Replay;
+use crate::model::Model;
 use board::{Board, PieceId, Slot};
 use layout::{Layout, Move};
 use solver::Solver;
@@ -28,39 +28,28 @@ const SHAKES: usize = 60;
 /// How many steps may be replayed a second time, beyond the history's own number.
 const REPLAYS: usize = 1_000_000;
 
-/// Whether `passes` takes one of at most two guesses. `replay` must not have begun.
-pub fn succeeds<'h>(
-    replay: &Replay<'_, 'h>,
-    steps: &[Step<'h>],
-    suspects: &Suspects,
-    clues: &Clues<'h>,
-    mut passes: impl FnMut(&[(Zxid, Choice)]) -> bool,
-) -> bool {
-    let board = Board::new(replay.traffic, steps, suspects, clues, &replay.model.paths);
-    let Some(survey) = Survey::new(&board, &replay.model) else { return false };
-    let mut solver = Solver::new(&board, Layout::new(&board, survey));
-    let mut offer = |solver: &Solver| {
+/// What the judge says of the last of at most two guesses. `None` if writes alone cannot explain
+/// the hints. `model` is as a history begins.
+pub fn guess(case: &Case, model: &Model) -> Option<Result<(), Box<Complaint>>> {
+    let board = Board::new(case, &model.paths);
+    let mut solver = Solver::new(&board, Layout::new(&board, Survey::new(&board, model)?));
+    let offer = |solver: &Solver| {
         let choice = |(piece, slot): (PieceId, Slot)| {
             (board.zxids[slot as usize], Choice::Suspect(board.pieces[piece as usize].suspect))
         };
-        passes(&solver.layout.placed().map(choice).collect::<Vec<_>>())
+        case.judge(&solver.layout.placed().map(choice).collect::<Guess>(), &model.paths)
     };
     let solved = solver.solve();
-    offer(&solver)
-        || solved
-            && mend(&mut solver, &board, Replay::new(replay.traffic), steps, suspects)
-            && offer(&solver)
+    Some(match offer(&solver) {
+        Err(_) if solved && mend(&mut solver, &board, case) => offer(&solver),
+        judged => judged,
+    })
 }
 
 /// Runs the layout on the model, and has the solver try again wherever the two disagree. Returns
 /// whether the layout has changed, and the model now agrees with all of it.
-fn mend<'h>(
-    solver: &mut Solver,
-    board: &Board,
-    mut replay: Replay<'_, 'h>,
-    steps: &[Step<'h>],
-    suspects: &Suspects,
-) -> bool {
+fn mend(solver: &mut Solver, board: &Board, case: &Case) -> bool {
+    let (mut replay, steps) = (Replay::new(case.traffic), case.answered);
     // For each slot passed, the next step and the model's mark as it was reached.
     let mut passed = Vec::<(usize, usize)>::new();
     let (mut next, mut budget) = (0, 2 * steps.len() + REPLAYS);
@@ -71,7 +60,7 @@ fn mend<'h>(
         let (step, piece) = if let Some(&zxid) = board.zxids.get(passed.len()).filter(is_due) {
             passed.push((next, replay.model.mark()));
             let Some(piece) = solver.layout.piece_at(passed.len() as Slot - 1) else { continue };
-            let action = suspects.all[board.pieces[piece as usize].suspect].action;
+            let action = case.suspects.all[board.pieces[piece as usize].suspect].action();
             (Step { zxid, action: action.expect("a piece is a write") }, Some(piece))
         } else if let Some(&step) = steps.get(next) {
             next += 1;

@@ -7,7 +7,7 @@ use zoosim_wire::EventType;
 
 use super::board::{Aspect, Board, Slot};
 use super::demand::{Demand, Life, Rule, Sighting, State};
-use crate::clients::infer::clues::{Clue, Fact, Hint, Place, sequence_number};
+use crate::clients::infer::clues::{self, Clue, Fact, Hint, Place, sequence_number};
 use crate::model::{Model, PathId};
 
 /// Whether a path was in a listing of its parent. Of a run that says the same, only its ends.
@@ -177,7 +177,7 @@ fn cut_count<'h>(
             }
             Fact::Sequence(next) if births => see(next),
             Fact::Children(count) if !births => see(count),
-            Fact::Stat(stat) if births => see(stat.cversion.wrapping_add(stat.num_children) / 2),
+            Fact::Stat(stat) if births => see(clues::births(stat.cversion, stat.num_children)),
             Fact::Stat(stat) => see(stat.num_children),
             Fact::Created => (known, names) = (Some((after, 0)), Vec::new()),
             Fact::Deleted | Fact::Exists(false) => known = None,

@@ -12,14 +12,12 @@ mod trial;
 
 use zoosim_wire::{Blob, Container, Zxid};
 
-use super::clues::{Clues, Fact};
+use super::case::{Case, Guess};
+use super::clues::Fact;
 use super::dice::Dice;
-use super::search::Choice;
-use super::suspects::{Reach, Suspects};
+use super::suspects::Reach;
 use crate::clients::Complaint;
-use crate::clients::order::Step;
-use crate::clients::replay::Replay;
-use crate::model::{PathId, Paths, ROOT};
+use crate::model::{Model, PathId, ROOT};
 use script::{Cue, Script};
 use tree::Tree;
 use trial::{Conflict, SUSPECT_WORK, Trial};
@@ -54,25 +52,19 @@ struct Repair<'a, 'h> {
     /// Only the cues before this one count.
     horizon: usize,
     /// The most cues that have passed without a conflict, and the guess that did it.
-    furthest: (usize, Vec<(Zxid, Choice)>),
+    furthest: (usize, Guess),
 }
 
-/// Ends when `judge` takes a guess, or else with its complaint about the guess that got furthest.
-/// `replay` must not have begun.
-pub fn guess<'h>(
-    replay: &mut Replay<'_, 'h>,
-    steps: &[Step<'h>],
-    suspects: &Suspects,
-    clues: &Clues<'h>,
-    judge: impl Fn(&Paths, &[(Zxid, Choice)]) -> Result<(), Box<Complaint>>,
-) -> Result<(), Box<Complaint>> {
-    let script = &Script::new(replay.traffic, steps, suspects, clues, &mut replay.model.paths);
-    let count = suspects.all.len();
+/// Ends when the judge takes a guess, or else with its complaint about the guess that got furthest.
+/// `model` is as a history begins.
+pub fn guess(case: &Case, model: &mut Model) -> Result<(), Box<Complaint>> {
+    let script = &Script::new(case, &mut model.paths);
+    let count = case.suspects.all.len();
     let whole_play = script.cues.len() + SUSPECT_WORK * count;
     let budget = (PLAYS_PER_SUSPECT * count).saturating_mul(whole_play).min(MOST_WORK);
     let mut repair = Repair {
         script,
-        trial: Trial::new(script, Tree::new(&mut replay.model)),
+        trial: Trial::new(script, Tree::new(model)),
         dice: Dice::default(),
         positions: vec![None; count],
         domains: vec![None; count],
@@ -84,15 +76,15 @@ pub fn guess<'h>(
     for attempt in (1..=ATTEMPTS).filter(|_| !script.gaps.is_empty()) {
         repair.start_over();
         while repair.solve(budget / ATTEMPTS * attempt) {
-            let Err(complaint) = judge(repair.trial.tree.paths, &repair.choices()) else {
+            let Err(complaint) = case.judge(&repair.choices(), repair.trial.tree.paths) else {
                 return Ok(());
             };
-            repair.trial.work += STEP_WORK * (steps.len() + count);
+            repair.trial.work += STEP_WORK * (case.answered.len() + count);
             repair.shake(&complaint);
             latest = latest.into_iter().chain([complaint]).max_by_key(|it| it.during.end);
         }
     }
-    latest.map_or_else(|| judge(repair.trial.tree.paths, &repair.furthest.1), Err)
+    latest.map_or_else(|| case.judge(&repair.furthest.1, repair.trial.tree.paths), Err)
 }
 
 impl Repair<'_, '_> {
@@ -157,8 +149,12 @@ impl Repair<'_, '_> {
         self.keep();
     }
 
-    fn choices(&self) -> Vec<(Zxid, Choice)> {
-        self.trial.fillings.iter().flatten().filter_map(|&id| self.trial.outcomes[id]).collect()
+    fn choices(&self) -> Guess {
+        let placed = self.trial.fillings.iter().flatten();
+        let mut guess: Guess = placed.filter_map(|&id| self.trial.outcomes[id]).collect();
+        // Beyond where the trial has got, an outcome may be that of an earlier position.
+        guess.sort_by_key(|&(zxid, _)| zxid);
+        guess
     }
 
     fn start_over(&mut self) {

@@ -6,13 +6,14 @@ use foldhash::HashMap;
 use zoosim_wire::EventType::{self, *};
 use zoosim_wire::{ANY_VERSION, Container, Request, Zxid};
 
-use super::tree::{Act, Edit, NO_DATA, fingerprint};
+use super::tree::{Act, Edit, fingerprint};
+use crate::clients::infer::case::Case;
 use crate::clients::infer::clues::{Clues, Fact, Hint, Place, sequence_number};
-use crate::clients::infer::suspects::{NEVER, Reach, Suspect, Suspects, steps_of};
-use crate::clients::order::{Action, Step};
+use crate::clients::infer::suspects::{Reach, Suspect, Suspects, Unseen, steps_of};
+use crate::clients::order::Action;
 use crate::clients::replay::{parts, subject};
 use crate::clients::traffic::Traffic;
-use crate::model::{Kind, PathId, Paths};
+use crate::model::{CONFIG, Kind, NO_DATA, PathId, Paths};
 
 /// How many clues about a path are searched for its next `Stat`.
 const LOOK_AHEAD: usize = 64;
@@ -51,16 +52,11 @@ pub struct Script<'a, 'h> {
 }
 
 impl<'a, 'h> Script<'a, 'h> {
-    pub fn new(
-        traffic: &Traffic<'h>,
-        steps: &[Step],
-        suspects: &'a Suspects,
-        clues: &'a Clues<'h>,
-        paths: &mut Paths,
-    ) -> Self {
-        let mut cues = known_cues(traffic, steps, clues, paths);
+    pub fn new(case: &'a Case<'_, 'h>, paths: &mut Paths) -> Self {
+        let Case { traffic, answered, suspects, clues, .. } = case;
+        let mut cues = known_cues(case, paths);
         let mut gaps = Vec::new();
-        for (zxids, hints) in clues.gaps(steps) {
+        for (zxids, hints) in clues.gaps(answered) {
             let place = (*zxids.start(), false);
             // Which create made a sequential node shows only if the right one is put first.
             for hint in hints.iter().filter(|hint| hint.kind == NodeDeleted) {
@@ -146,20 +142,15 @@ fn changes<'e, 'h>(
 }
 
 /// All that replies tell. What hints tell is left to the gaps, and what a close deletes to the tree.
-fn known_cues<'h>(
-    traffic: &Traffic<'h>,
-    steps: &[Step],
-    clues: &Clues<'h>,
-    paths: &mut Paths,
-) -> Vec<(Place, Cue<'h>)> {
+fn known_cues<'h>(case: &Case<'_, 'h>, paths: &mut Paths) -> Vec<(Place, Cue<'h>)> {
+    let Case { traffic, answered, clues, .. } = case;
     let mut reported = HashMap::<Zxid, Vec<Hint>>::default();
     for &(record, event) in traffic.connections.iter().flat_map(|it| &it.events) {
-        let (path, kind) = (paths.id(event.path.bytes()), event.kind);
-        let hint = Hint { path, kind, length: None, data: None, record };
+        let hint = Hint::bare(paths.id(event.path.bytes()), event.kind, record);
         reported.entry(event.zxid).or_default().push(hint);
     }
     let (mut cues, mut kinds, mut closes) = (Vec::new(), HashMap::default(), Vec::new());
-    for step in steps {
+    for step in *answered {
         let Action::Write { op, refused: None } = step.action else { continue };
         let (op, zxid) = (&traffic.ops[op], step.zxid);
         let session = traffic.connection(op).session;
@@ -175,7 +166,7 @@ fn known_cues<'h>(
         }
     }
     // The model does not follow the membership.
-    let config = paths.id(b"/zookeeper/config");
+    let config = paths.id(CONFIG);
     for (path, timeline) in clues.timelines().filter(|&(path, _)| path != config) {
         for clue in timeline {
             let (zxid, is_read) = clue.place;
@@ -200,12 +191,11 @@ fn known_cues<'h>(
 }
 
 fn deed<'h>(suspect: &Suspect, traffic: &Traffic<'h>, paths: &mut Paths) -> Option<Deed<'h>> {
-    let op = match (suspect.action, &suspect.reach[..]) {
-        (Some(Action::Write { op, .. }), _) => &traffic.ops[op],
-        (Some(Action::Expire { session }), _) => return Some(Deed::End(session)),
-        // It stands for a node that the reaper may take, whose `Reach` sorts after its parent's.
-        (None, &[_, node]) if suspect.before == NEVER => return Some(Deed::Reap(node)),
-        _ => return None,
+    let op = match suspect.what {
+        Unseen::Write(op) => &traffic.ops[op],
+        Unseen::Expiry(session) => return Some(Deed::End(session)),
+        Unseen::Reap(node) => return Some(Deed::Reap(node)),
+        Unseen::Close => return None,
     };
     let session = traffic.connection(op).session;
     let edit = |step: &'h Request| {
@@ -218,7 +208,7 @@ fn deed<'h>(suspect: &Suspect, traffic: &Traffic<'h>, paths: &mut Paths) -> Opti
             Request::SetData { version, data, .. } => (Act::Set, *version, data),
             Request::SetAcl { version, .. } => (Act::SetAcl, *version, &NO_DATA),
             Request::Reconfig { .. } => {
-                let path = paths.id(b"/zookeeper/config");
+                let path = paths.id(CONFIG);
                 return Some(Edit { path, act: Act::Set, version: ANY_VERSION, data: &NO_DATA });
             }
             Request::Check { version, .. } => (Act::Check, *version, &NO_DATA),

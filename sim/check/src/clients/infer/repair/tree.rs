@@ -5,8 +5,8 @@ use foldhash::HashMap;
 use zoosim_wire::EventType::{self, *};
 use zoosim_wire::{ANY_VERSION, Blob, Zxid};
 
-use crate::clients::infer::clues::Fact;
-use crate::model::{Kind, Model, Node, PathId, Paths};
+use crate::clients::infer::clues::{Fact, births};
+use crate::model::{Kind, Model, NO_DATA, Node, PathId, Paths};
 
 /// One step of a transaction.
 #[derive(Clone, Copy)]
@@ -55,8 +55,6 @@ pub struct Tree<'a, 'h> {
     numbered: HashMap<(PathId, i32), PathId>,
     journal: Vec<Undo>,
 }
-
-pub static NO_DATA: Blob = Blob::NULL;
 
 pub fn fingerprint(path: PathId) -> u64 {
     let mixed = (path as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15);
@@ -149,7 +147,6 @@ impl<'a, 'h> Tree<'a, 'h> {
                     (0, kind) => kind,
                     (owner, _) => Kind::Ephemeral { owner },
                 };
-                let births = stat.cversion.wrapping_add(stat.num_children) / 2;
                 restamp(&mut node.kind, kind)
                     + restamp(&mut node.czxid, stat.czxid)
                     + restamp(&mut node.mzxid, stat.mzxid)
@@ -157,7 +154,7 @@ impl<'a, 'h> Tree<'a, 'h> {
                     + correct(&mut node.version, stat.version)
                     + correct(&mut node.aversion, stat.aversion)
                     + correct(&mut node.children, stat.num_children)
-                    + 2 * correct(&mut node.created, births)
+                    + 2 * correct(&mut node.created, births(stat.cversion, stat.num_children))
             }
             Fact::Version(version) => correct(&mut node.version, version),
             Fact::Children(count) => correct(&mut node.children, count),

@@ -4,8 +4,8 @@ use zoosim_wire::Zxid;
 
 use super::script::{Cue, Deed, Gap, Script};
 use super::tree::Tree;
+use crate::clients::infer::case::Choice;
 use crate::clients::infer::clues::Hint;
-use crate::clients::infer::search::Choice;
 use crate::clients::infer::suspects::Reach;
 use crate::model::PathId;
 
@@ -182,8 +182,8 @@ impl<'a, 'h> Trial<'a, 'h> {
     fn hold_to_silence(&mut self, hints: &[Hint], zxid: Zxid) {
         for index in 0..self.tree.effects.len() {
             let (path, kind, _) = self.tree.effects[index];
-            let is_unreported = !hints.iter().any(|hint| (hint.path, hint.kind) == (path, kind))
-                && self.script.clues.silence.is_broken_by(path, kind, zxid, self.tree.paths);
+            let silence = &self.script.clues.silence;
+            let is_unreported = silence.is_unreported((path, kind), hints, zxid, self.tree.paths);
             self.charge(path, is_unreported.into());
             self.work += SUSPECT_WORK;
         }

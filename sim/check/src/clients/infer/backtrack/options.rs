@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use zoosim_wire::{Container, Request, Zxid};
 
-use super::{Choice, Effort, Search};
+use super::{Backtrack, Effort};
+use crate::clients::infer::case::Choice;
 use crate::clients::infer::clues::{Hint, Place};
 use crate::clients::infer::sketch::Outlook;
 use crate::clients::infer::suspects::{NEVER, Reach};
-use crate::clients::order::Action;
 use crate::model::{Effect, PathId};
 
 /// How many suspects of one list the quick search looks at, the latest first.
@@ -31,7 +31,7 @@ enum Rank {
     Useless,
 }
 
-impl Search<'_, '_, '_> {
+impl Backtrack<'_, '_, '_> {
     /// The choices for a free zxid, the best first. The quick search looks only at those that reach
     /// a hinted or `concerned` path, or else at those that a node may need.
     pub(super) fn options(&mut self, zxid: Zxid, concerned: &[PathId]) -> Vec<Choice> {
@@ -88,9 +88,8 @@ impl Search<'_, '_, '_> {
                 .iter()
                 .all(|hint| self.replay.model.effects.iter().any(|effect| hint.fits(effect)));
         let model = &self.replay.model;
-        let unreported = |effect: &Effect| {
-            !hints.iter().any(|hint| (hint.path, hint.kind) == (effect.path, effect.kind))
-                && self.clues.silence.is_broken_by(effect.path, effect.kind, zxid, &model.paths)
+        let unreported = |it: &Effect| {
+            self.clues.silence.is_unreported((it.path, it.kind), hints, zxid, &model.paths)
         };
         let noisy = fits && model.effects.iter().any(unreported);
         let changed = model.changed_since(mark).filter(|_| fits);
@@ -126,7 +125,7 @@ impl Search<'_, '_, '_> {
         let near =
             suspects.near(path, &model.paths).flat_map(|list| suspects.by(list, until).take(LIKE));
         near.map(|id| &suspects.all[id]).any(|suspect| {
-            let Some(Action::Write { op, .. }) = suspect.action else { return false };
+            let Some(op) = suspect.write() else { return false };
             suspect.before > from
                 && matches!(self.replay.traffic.ops[op].request, Request::Delete { path: text, version }
                     if *version > node.version && model.paths.find(text.bytes()) == Some(path))
@@ -137,10 +136,7 @@ impl Search<'_, '_, '_> {
     fn last_chance(&self, choice: Choice, path: PathId, until: Zxid) -> Zxid {
         let Choice::Suspect(id) = choice else { return NEVER };
         let (suspects, ops) = (self.suspects, &self.replay.traffic.ops);
-        let kind = |id: usize| match suspects.all[id].action {
-            Some(Action::Write { op, .. }) => Some(ops[op].request.opcode()),
-            _ => None,
-        };
+        let kind = |id: usize| suspects.all[id].write().map(|op| ops[op].request.opcode());
         let near = suspects
             .near(path, &self.replay.model.paths)
             .flat_map(|list| suspects.by(list, until).take(LIKE));

@@ -7,11 +7,12 @@
 mod options;
 
 use foldhash::HashMap;
-use zoosim_wire::{Blob, Container, Request, Zxid};
+use zoosim_wire::Zxid;
 
+use super::case::{Case, Choice, Guess};
 use super::clues::{Clues, Hint};
-use super::suspects::{Suspects, steps_of};
-use crate::clients::order::{Action, Step};
+use super::suspects::Suspects;
+use crate::clients::order::Step;
 use crate::clients::replay::Replay;
 use crate::model::PathId;
 
@@ -29,14 +30,6 @@ pub enum Effort {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Choice {
-    /// Nothing that matters happened, from here to the next hint or reply.
-    Nothing,
-    Suspect(usize),
-    Reap(PathId),
-}
-
-#[derive(Clone, Copy, PartialEq)]
 pub enum End {
     Solved,
     Exhausted,
@@ -51,14 +44,13 @@ struct Frame {
     tried: Vec<Choice>,
 }
 
-pub struct Search<'a, 't, 'h> {
+pub struct Backtrack<'a, 't, 'h> {
     replay: &'a mut Replay<'t, 'h>,
     steps: &'a [Step<'h>],
     suspects: &'a Suspects,
     clues: &'a Clues<'h>,
     effort: Effort,
-    /// Where a value that only this suspect writes was seen to be written.
-    seen_at: Vec<Option<Zxid>>,
+    seen_at: &'a [Option<Zxid>],
     used: Vec<bool>,
     frames: Vec<Frame>,
     /// Choices that take their zxid from whoever else wants it.
@@ -70,32 +62,12 @@ pub struct Search<'a, 't, 'h> {
     work: usize,
 }
 
-impl<'a, 't, 'h> Search<'a, 't, 'h> {
-    pub fn new(
-        replay: &'a mut Replay<'t, 'h>,
-        steps: &'a [Step<'h>],
-        suspects: &'a Suspects,
-        clues: &'a Clues<'h>,
-        effort: Effort,
-    ) -> Self {
-        let hints = clues
-            .hints
-            .iter()
-            .flat_map(|(&zxid, hints)| hints.iter().map(move |hint| (hint.data, zxid)));
-        let values: HashMap<&Blob, Zxid> = hints
-            .filter_map(|(data, zxid)| Some((data.filter(|data| !data.bytes().is_empty())?, zxid)))
-            .collect();
-        let seen_at = |action| {
-            let Some(Action::Write { op, .. }) = action else { return None };
-            steps_of(replay.traffic.ops[op].request).iter().find_map(|step| match step {
-                Request::SetData { data, .. } => values.get(data).copied(),
-                Request::Create(create) => values.get(&create.data).copied(),
-                _ => None,
-            })
-        };
-        let seen_at = suspects.all.iter().map(|suspect| seen_at(suspect.action)).collect();
+impl<'a, 't, 'h> Backtrack<'a, 't, 'h> {
+    /// `replay` must not have begun.
+    pub fn new(case: &'a Case<'_, 'h>, replay: &'a mut Replay<'t, 'h>, effort: Effort) -> Self {
+        let Case { answered: steps, suspects, clues, seen_at, .. } = case;
         let (used, frames) = (vec![false; suspects.all.len()], Vec::new());
-        Search {
+        Backtrack {
             replay,
             steps,
             suspects,
@@ -112,7 +84,7 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
     }
 
     /// Returns the choices that got furthest, and leaves the model as it found it.
-    pub fn run(mut self) -> (End, Vec<(Zxid, Choice)>) {
+    pub fn run(mut self) -> (End, Guess) {
         let start = self.replay.model.mark();
         let (mut best, mut kept, mut furthest) = (Vec::new(), 0, None);
         let (mut limit, mut changed, mut concerned) = (0, usize::MAX, Vec::new());
@@ -268,7 +240,7 @@ impl<'a, 't, 'h> Search<'a, 't, 'h> {
         match choice {
             Choice::Nothing => true,
             Choice::Reap(path) => self.replay.model.reap(zxid, path),
-            Choice::Suspect(id) => (self.suspects.all[id].action)
+            Choice::Suspect(id) => (self.suspects.all[id].action())
                 .is_some_and(|action| self.replay.run(Step { zxid, action }).is_ok()),
         }
     }
