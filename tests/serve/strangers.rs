@@ -12,11 +12,13 @@ const SECRET: &[u8] = b"for the members alone";
 const RECONFIG: &str = "reconfigEnabled=true\n";
 
 /// The settings of an ensemble, and those of a stranger to it.
-fn cases() -> [(String, String); 4] {
+fn cases() -> [(String, String); 5] {
+    let logins_only = "enforce.auth.enabled=true\nenforce.auth.schemes=ip";
     let guess = format!("{RECONFIG}DigestAuthenticationProvider.superDigest=super:guess");
     [
         (String::new(), String::new()),
         (RECONFIG.into(), format!("{RECONFIG}skipACL=yes")),
+        (format!("{RECONFIG}skipACL=yes\n{logins_only}"), format!("{RECONFIG}skipACL=yes")),
         (format!("{RECONFIG}{SUPER}"), guess),
         (format!("{RECONFIG}{SUPER}\nskipACL=yes"), format!("{RECONFIG}skipACL=yes")),
     ]

@@ -20,7 +20,7 @@ use crate::listeners::Listeners;
 use crate::net::Net;
 use crate::replica::Replica;
 use crate::store::{LogLane, Progress, Recovery};
-use crate::zab::{Election, Follower, Leader, Lobby, Outcome, State, Subscribers};
+use crate::zab::{Election, Follower, Leader, Lobby, Outcome, State, Subscribers, pass};
 
 /// One ZooKeeper server.
 ///
@@ -60,6 +60,11 @@ enum Role {
 impl<H: Hooks> Server<H> {
     /// `entropy` must be secret and new at each start, as session passwords come from it.
     pub fn new(config: Config, entropy: [u8; 32], hooks: H, now: Now) -> Self {
+        if config.membership.is_some() && pass::is_public(&config) {
+            tracing::warn!(
+                "with skipACL and no superDigest, any server that reaches this one may join"
+            );
+        }
         let mut env = Env {
             config,
             now,

@@ -191,14 +191,17 @@ impl Watches {
     }
 
     /// The connections, paths and watches in [`listed`](Self::listed), without a pass over the
-    /// watches. As a result, a path that is watched in two ways counts twice.
+    /// one-time watches, which may be millions.
     pub fn listed_counts(&self) -> (usize, usize, usize) {
         let [data, _, persistent, recursive] = &self.tables;
         let tables = [data, persistent, recursive];
         let holders = tables.iter().flat_map(|table| &table.by_conn);
         let conns: BTreeSet<_> =
             holders.filter(|(_, held)| held.cost > 0).map(|(id, _)| id).collect();
-        let paths = tables.iter().map(|table| table.by_path.len()).sum();
+        let is_new = |path: &&Path| !data.by_path.contains_key(*path);
+        let deep = recursive.by_path.keys().filter(|path| !persistent.by_path.contains_key(*path));
+        let paths =
+            data.by_path.len() + persistent.by_path.keys().chain(deep).filter(is_new).count();
         (conns.len(), paths, tables.iter().map(|table| table.count).sum())
     }
 

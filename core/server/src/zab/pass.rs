@@ -1,7 +1,8 @@
 //! How a server that is at no listed address shows that it is one of ours.
 //!
 //! With reconfiguration, a server may be yet to be added, or have missed its own move. Its pass
-//! comes from the super user's digest, which only those who run the ensemble know.
+//! comes from the super user's digest. It names the receiver too, so that whoever has come by a
+//! retired member's address cannot use what is sent there.
 
 use sha1::{Digest, Sha1};
 
@@ -9,16 +10,27 @@ use super::message::Secret;
 use crate::access::same_secret;
 use crate::config::{Config, ServerId};
 
-/// The pass that these settings give to a server, if any.
-pub fn of(config: &Config, id: ServerId) -> Option<Secret> {
-    // Without ACLs any client may read all and add a server, so there is nothing left to guard.
-    let key = config.super_digest.as_deref().or(config.skip_acl.then_some(""));
-    let key = key.filter(|_| config.reconfig_enabled)?;
-    Sha1::digest(format!("server {id} of {key}")).first_chunk().copied()
+/// What we show to this server, if our settings give us a pass.
+pub fn to(config: &Config, receiver: ServerId) -> Option<Secret> {
+    between(config, config.id, receiver)
 }
 
-pub fn is_valid(config: &Config, id: ServerId, shown: Option<Secret>) -> bool {
-    of(config, id).zip(shown).is_some_and(|(ours, shown)| same_secret(&ours, &shown))
+pub fn is_valid(config: &Config, sender: ServerId, shown: Option<Secret>) -> bool {
+    let expected = between(config, sender, config.id);
+    expected.zip(shown).is_some_and(|(expected, shown)| same_secret(&expected, &shown))
+}
+
+/// Whether any client may read all and add a server, which leaves nothing for a pass to guard.
+pub fn is_public(config: &Config) -> bool {
+    let is_open = config.skip_acl && config.required_auth.is_empty();
+    let has_plain_port = config.client_address.is_some();
+    config.reconfig_enabled && config.super_digest.is_none() && is_open && has_plain_port
+}
+
+fn between(config: &Config, sender: ServerId, receiver: ServerId) -> Option<Secret> {
+    let digest = config.super_digest.as_deref().filter(|_| config.reconfig_enabled);
+    let key = digest.or(is_public(config).then_some(""))?;
+    Sha1::digest(format!("server {sender} to {receiver} of {key}")).first_chunk().copied()
 }
 
 #[cfg(test)]
@@ -55,8 +67,9 @@ mod tests {
 
     #[test]
     fn only_one_of_ours_can_bring_a_new_address_into_an_election() {
-        assert!(dials(of(&config("ours"), 9), None) && dials(None, Some("CN=d")));
-        for pass in [None, of(&config("theirs"), 9), of(&config("ours"), 8)] {
+        let pass = |digest, id, receiver| to(&Config { id, ..config(digest) }, receiver);
+        assert!(dials(pass("ours", 9, 1), None) && dials(None, Some("CN=d")));
+        for pass in [None, pass("theirs", 9, 1), pass("ours", 8, 1), pass("ours", 9, 2)] {
             assert!(!dials(pass, None));
         }
     }

@@ -34,6 +34,7 @@ pub struct Content {
     unsynced: Vec<Change>,
     /// Sectors that failed to sync, and that the cache now wrongly takes for clean.
     phantoms: BTreeMap<usize, Bytes>,
+    is_written: bool,
     /// Some synced bit has flipped.
     pub rotten: bool,
 }
@@ -107,6 +108,9 @@ impl Content {
     }
 
     pub fn reset(&mut self, len: usize) {
+        // The real host only sets the length, which would leave the old bytes in place.
+        assert!(len == 0 || !self.is_written, "a file that was written is made again");
+        self.is_written = false;
         self.phantoms.clear();
         self.unsynced.push(Change::Reset { len });
     }
@@ -115,6 +119,7 @@ impl Content {
         if bytes.is_empty() {
             return;
         }
+        self.is_written = true;
         let touched = offset / SECTOR * SECTOR..offset + bytes.len();
         for (offset, bytes) in self.phantoms.extract_if(touched, |_, _| true) {
             self.unsynced.push(Change::Write { offset, bytes });

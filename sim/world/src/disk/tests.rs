@@ -197,7 +197,7 @@ fn rot_flips_one_bit_and_goes_with_its_file() {
 
 #[test]
 fn a_sparse_file_takes_room_only_for_what_was_written() {
-    let mut bench = Bench::with(1, LOG, &[1]);
+    let mut bench = Bench::with(1, LOG, &[]);
     bench.succeed([
         DiskOp::Create { file: LOG, len: 1 << 40 },
         write(LOG, 0, &[2]),

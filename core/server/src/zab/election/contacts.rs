@@ -6,12 +6,13 @@ use std::time::Duration;
 use zoosim_wire::Framer;
 
 use super::notice::{Knock, NOTICE_LIMIT, Notice};
-use crate::config::{Address, Config, ServerId};
+use crate::config::{Address, ServerId};
 use crate::env::Env;
 use crate::io::{ConnId, Port};
 use crate::replica::Replica;
-use crate::zab::Quorums;
 use crate::zab::link::{WAITING_LIMIT, is_welcome};
+use crate::zab::message::Secret;
+use crate::zab::{Quorums, pass};
 
 #[derive(Default)]
 pub struct Contacts {
@@ -112,7 +113,7 @@ impl Contacts {
     }
 
     /// Dials and knocks where that is due, each time after a longer pause, up to a tick.
-    pub fn poll<H>(&mut self, env: &mut Env<H>, knock: impl Fn(&Config) -> Knock) {
+    pub fn poll<H>(&mut self, env: &mut Env<H>, knock: impl Fn(Option<Secret>) -> Knock) {
         let now = env.now.steady;
         for (&id, contact) in self.all.iter_mut().filter(|(_, contact)| contact.due <= now) {
             let silent = |line: &mut Line| now - line.heard >= env.config.sync_timeout();
@@ -125,7 +126,7 @@ impl Contacts {
                 let conn = env.net.dial(Port::Election, id, address);
                 Line { conn, framer: Framer::new(NOTICE_LIMIT), heard: now, notice: None }
             });
-            knock(&env.config).write(env.net.out(line.conn));
+            knock(pass::to(&env.config, id)).write(env.net.out(line.conn));
             // A line that works brings news by itself; knocking only shows that it still works.
             let longest = env.config.tick.min(env.config.sync_timeout() / 2);
             contact.pause =

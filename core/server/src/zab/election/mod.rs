@@ -16,8 +16,8 @@ use contacts::Contacts;
 pub use notice::{Knock, Notice, State, Vote};
 pub use subscribers::Subscribers;
 
+use super::Quorums;
 use super::message::Hello;
-use super::{Quorums, pass};
 use crate::config::{Address, ServerId};
 use crate::env::Env;
 use crate::hooks::{Bug, Buggify, Event, Hooks, Mark, Standing};
@@ -122,11 +122,7 @@ impl Election {
         self.check_candidate(env, replica);
         let address = |id| replica.quorums().member(id)?.election.first().cloned();
         let id = env.config.id;
-        self.contacts.poll(env, |config| Knock {
-            id,
-            address: address(id),
-            pass: pass::of(config, id),
-        });
+        self.contacts.poll(env, |pass| Knock { id, address: address(id), pass });
 
         let pause = (env.config.tick / 64 * ((1 << self.failures.min(6)) - 1)).min(env.config.tick);
         if !self.has_come(env, self.began + pause) {

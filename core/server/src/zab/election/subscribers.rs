@@ -68,6 +68,14 @@ impl Subscribers {
                     // We believe whoever answers at an address, so a stranger may not give us one.
                     let is_ours = subscriber.has_certificate
                         || pass::is_valid(&env.config, knock.id, knock.pass);
+                    let is_unknown = replica.quorums().member(knock.id).is_none();
+                    if is_unknown && !is_ours && !subscriber.has_knocked {
+                        tracing::warn!(
+                            "passing over server {}: it is no member that we know of, and does \
+                             not share a superDigest with us",
+                            knock.id
+                        );
+                    }
                     last = Some(Knock { address: knock.address.filter(|_| is_ours), ..knock });
                 }
                 (_, Ok(Message::Challenge(secret))) => {

@@ -72,7 +72,7 @@ impl Follower {
         address: &Address,
     ) -> Follower {
         let conn = env.net.dial(Port::Quorum, leader, address);
-        let pass = pass::of(&env.config, env.config.id);
+        let pass = pass::to(&env.config, leader);
         Message::Hello(Hello::of(env, replica), pass).send(&mut env.net, conn);
         Follower {
             leader,

@@ -1,8 +1,9 @@
 //! How a server that won a vote becomes the established leader of a new epoch.
 //!
 //! 1. It picks an epoch above all that a quorum has accepted.
-//! 2. A quorum promises to follow no older leader. None of them has a better history, so this
-//!    server's history holds all that was, or ever will be, committed in an earlier epoch.
+//! 2. A quorum promises to follow no older leader. None of them has a better history, as
+//!    `Leader::admit` saw to that. So this server's history holds all that was, or ever will be,
+//!    committed in an earlier epoch.
 //! 3. They confirm it, since one that was wiped after its promise may have been repaired by an
 //!    older leader. Once a whole quorum stands by its promises, no older leader can do that.
 //! 4. A quorum takes that history over, which commits it.
@@ -23,7 +24,7 @@ pub struct Discovery {
     /// Those that accepted this epoch from us first. Another server may have picked the same
     /// number, and each promise must count for only one of the two.
     promised: Vec<ServerId>,
-    /// The last ping round sent. Each new promise calls for another.
+    /// The last ping round sent. Each new promise calls for another, so it is also their count.
     pub round: u64,
 }
 
