@@ -161,9 +161,10 @@ async fn a_reader_moves_on_while_nothing_matches_and_its_wait_holds_up_nothing()
 
 #[tokio::test]
 async fn a_transaction_larger_than_any_reply_arrives_whole() {
-    let (_server, zk) = standalone("").await;
-    let owner = zk.new_session();
-    let paths: Vec<_> = (0..68).map(|n| format!("/{n:02}{}", "x".repeat(1_000_000))).collect();
+    let (server, owner) = standalone("").await;
+    let reader = Connector::new(&server.host(0).to_string()).session_timeout(PATIENCE);
+    let zk = reader.max_reply(8 << 20).connect().await.unwrap();
+    let paths: Vec<_> = (0..20).map(|n| format!("/{n:02}{}", "x".repeat(1_000_000))).collect();
     for path in &paths {
         owner.create(path, "", CreateMode::Ephemeral).await.unwrap();
     }

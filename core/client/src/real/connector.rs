@@ -79,6 +79,12 @@ impl Connector {
         self
     }
 
+    /// The largest reply to accept: 64 MiB unless set. A listing of millions of children needs more.
+    pub fn max_reply(mut self, bytes: usize) -> Connector {
+        self.settings.max_reply = bytes;
+        self
+    }
+
     /// Logs in on every connection, as [`Client::add_auth`] does.
     pub fn auth(mut self, scheme: &str, credentials: impl AsRef<[u8]>) -> Connector {
         self.logins.push((scheme.into(), credentials.as_ref().into()));
