@@ -295,14 +295,19 @@ fn ctrl_c_gives_the_summary_so_far() {
 }
 
 #[test]
-#[ignore = "builds the command again with the other profile"]
+#[ignore = "builds the simulator again with the other profile"]
 fn debug_and_release_builds_give_one_digest() {
-    let line = "run swarm reference --seeds 0..100 --json";
     let other = if cfg!(debug_assertions) { "release" } else { "dev" };
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["run", "--locked", "--profile", other, "--"]).args(line.split(' '));
-    let theirs = cargo.stderr(Stdio::inherit()).output().unwrap().stdout;
-    assert_eq!(String::from_utf8(theirs).unwrap(), Shell::new().run(line, 0).out);
+    cargo.args(["run", "--locked", "--profile", other, "--package", "zoosim-search"]);
+    cargo.args(["--example", "totals", "--", "0..100", "swarm", "reference"]);
+    let printed = cargo.stderr(Stdio::inherit()).output().unwrap().stdout;
+    let theirs: Value = serde_json::from_slice(&printed).unwrap();
+    let ours = Shell::new().json("run swarm reference --seeds 0..100", 0);
+    assert!(theirs["runs"] == 200 && theirs["digest"].is_string(), "{theirs}");
+    for (key, total) in theirs.as_object().unwrap() {
+        assert_eq!(total, &ours[key], "{key}");
+    }
 }
 
 #[test]

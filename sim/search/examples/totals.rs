@@ -1,0 +1,19 @@
+//! Prints the totals of a campaign: `totals A..B SCENARIO...`.
+//!
+//! It builds in half the time of the `zoosim` command, so CI compares build profiles through it.
+
+use std::error::Error;
+use std::sync::atomic::AtomicBool;
+
+use zoosim_search::{Campaign, Source};
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let mut arguments = std::env::args().skip(1);
+    let seeds = arguments.next().ok_or("usage: totals A..B SCENARIO...")?.parse()?;
+    let sources = arguments.map(|name| Source::open(&name)).collect::<Result<_, _>>()?;
+    let campaign = Campaign::new(sources, seeds, "totals");
+    campaign.check()?;
+    let summary = campaign.run(&AtomicBool::new(false), &());
+    println!("{}", serde_json::to_string(&summary.totals)?);
+    Ok(())
+}
