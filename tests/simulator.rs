@@ -300,14 +300,14 @@ fn debug_and_release_builds_give_one_digest() {
     let other = if cfg!(debug_assertions) { "release" } else { "dev" };
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["run", "--locked", "--profile", other, "--package", "zoosim-search"]);
-    cargo.args(["--example", "totals", "--", "0..100", "swarm", "reference"]);
+    cargo.args(["--example", "summary", "--", "0..100", "swarm", "reference"]);
     let printed = cargo.stderr(Stdio::inherit()).output().unwrap().stdout;
-    let theirs: Value = serde_json::from_slice(&printed).unwrap();
+    let mut theirs: Value = serde_json::from_slice(&printed).unwrap();
     let ours = Shell::new().json("run swarm reference --seeds 0..100", 0);
     assert!(theirs["runs"] == 200 && theirs["digest"].is_string(), "{theirs}");
-    for (key, total) in theirs.as_object().unwrap() {
-        assert_eq!(total, &ours[key], "{key}");
-    }
+    // Only the command knows its commit.
+    theirs["build"] = ours["build"].clone();
+    assert_eq!(theirs, ours);
 }
 
 #[test]
